@@ -1,0 +1,9 @@
+from . import simulate as simulate
+from .data.episodes import Episodes as Episodes
+from .errors import BridgevalError as BridgevalError
+from .errors import DataError as DataError
+from .errors import FileError as FileError
+from .errors import PolicyError as PolicyError
+from .errors import SettingsError as SettingsError
+from .files.tables import read_table as read_table
+from .policies.policy import Policy as Policy
