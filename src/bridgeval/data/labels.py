@@ -1,0 +1,69 @@
+"""Labels of actions and categories, and how typed text finds the label or column that it means."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import TypeAlias
+
+import numpy as np
+
+Label: TypeAlias = str | int | float | bool
+Names: TypeAlias = str | Iterable[str] | None
+
+
+def as_label(value: object) -> Label:
+    """Text, numbers and booleans stand for themselves; anything else is known by its text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return str.__str__(value)  # the value of a string enum, not its name
+    for kind in (bool, int, float):
+        if isinstance(value, kind):
+            return kind(value)
+    if isinstance(value, list | tuple | np.ndarray):
+        return str(tuple(as_label(part) for part in value))
+    return str(value)
+
+
+def find_label(value: object, labels: Sequence[Label | None]) -> int | None:
+    """The position of the label equal to `value`, or else of the only one that reads the same."""
+    label = None if value is None else as_label(value)
+    if label in labels:
+        return labels.index(label)
+    alike = [i for i, other in enumerate(labels) if _reading(other) == _reading(label)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _reading(label: Label | None) -> Label | None:
+    if not isinstance(label, str):
+        return label
+    text = fold(label)
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def fold(text: str) -> str:
+    """Text without its letter case and stray spaces."""
+    return " ".join(text.split()).casefold()
+
+
+def find_names(name: str, names: Sequence[str]) -> list[str]:
+    """The names equal to `name`, or else those that differ from it only in case and spaces."""
+    return [n for n in names if n == name] or [n for n in names if fold(n) == fold(name)]
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str) else tuple(str(name) for name in names)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    shown = [repr(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def suggestion(name: str, names: Sequence[str]) -> str:
+    close = get_close_matches(name, names, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

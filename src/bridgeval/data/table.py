@@ -1,0 +1,111 @@
+"""One view of pandas, polars and pyarrow frames, and of dicts of columns."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..errors import DataError
+from .labels import as_label, find_names, listing, suggestion
+
+
+class Table:
+    """Named columns, each converted to polars on first use, so that unused ones cost nothing."""
+
+    def __init__(self, columns: Iterable[tuple[object, Any]], keys: Sequence[str] = ()) -> None:
+        named = [(str(name), values) for name, values in columns]
+        self.names = [name for name, _ in named]
+        self.keys = tuple(keys)  # the episode and step columns, by which messages point at a row
+        self._given = dict(named)
+        self._converted: dict[str, pl.Series] = {}
+        lengths = {len(values) for _, values in named}
+        if len(lengths) > 1:
+            raise DataError(f"The columns differ in length ({listing(sorted(lengths))}). Make them equal.")
+        self.height = max(lengths, default=0)
+
+    @classmethod
+    def of(cls, frame: Any) -> "Table":
+        if isinstance(frame, str | PathLike):
+            raise DataError(f"Expected a table, not a path. Pass bridgeval.read_table({str(frame)!r}).")
+        if isinstance(frame, Mapping):
+            return cls((name, [v] if np.isscalar(v) else v) for name, v in frame.items())
+        if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+            index = [name for name in frame.index.names if name is not None and name not in frame.columns]
+            return cls([*((name, frame.index.get_level_values(name)) for name in index), *frame.items()])
+        if isinstance(frame, pl.LazyFrame):
+            frame = frame.collect()
+        elif not isinstance(frame, pl.DataFrame):
+            if not hasattr(frame, "__arrow_c_stream__"):
+                raise DataError(
+                    f"Expected a pandas, polars or pyarrow table or a dict of columns, not "
+                    f"{type(frame).__name__}. For arrays, use Episodes.from_arrays."
+                )
+            frame = pl.DataFrame(frame)
+        return cls((column.name, column) for column in frame.get_columns())
+
+    def resolve(self, name: str, purpose: str) -> str:
+        """The table's own spelling of a column's name."""
+        found = find_names(str(name), self.names)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise DataError(f"{name!r} ({purpose}) could be any of the columns {listing(found)}. Rename one.")
+        raise DataError(
+            f"There is no column {name!r} ({purpose}).{suggestion(str(name), self.names)} "
+            f"Choose among {listing(self.names, 30)}."
+        )
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if name not in self._converted:
+            self._converted[name] = as_series(self._given[name]).alias(name)
+        return self._converted[name]
+
+    def has_category_type(self, name: str) -> bool:
+        dtype = getattr(self._given[name], "dtype", None)
+        return isinstance(dtype, pl.Categorical | pl.Enum) or getattr(dtype, "name", "") == "category"
+
+    def without(self, names: Collection[str]) -> "Table":
+        kept = [name for name in self.names if name in self.keys or name not in names]
+        return Table(((name, self._given[name]) for name in kept), self.keys)
+
+    def locate(self, row: int) -> str:
+        """A row, as the user would look it up."""
+        keys = [(name, self[name][int(row)]) for name in self.keys]
+        if not keys or any(value is None for _, value in keys):
+            return f"row {row} (counting from 0)"
+        return ", ".join(f"{name} = {value}" for name, value in keys)
+
+
+def as_series(values: Any) -> pl.Series:
+    """Any one-dimensional column as a polars series of numbers, booleans, times or text."""
+    if hasattr(values, "factorize") and not _is_plain_array(values):
+        # By way of codes, pandas' own types convert quickly and without pyarrow.
+        codes, distinct = values.factorize()
+        return _from_objects([*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
+    if _is_plain_array(values):
+        array = np.asarray(values)
+        if array.ndim != 1:
+            raise DataError(f"A column has shape {array.shape}. Give one value per row.")
+        return pl.Series(array.astype("datetime64[us]") if array.dtype.kind == "M" else array)
+    if not isinstance(values, pl.Series) and not hasattr(values, "to_pylist"):
+        return _from_objects(values.tolist() if isinstance(values, np.ndarray) else list(values))
+    series = values if isinstance(values, pl.Series) else pl.Series(values)
+    if isinstance(series.dtype, pl.Categorical | pl.Enum):
+        return series.cast(pl.String)
+    if series.dtype.is_nested() or series.dtype == pl.Object:
+        return _from_objects(series.to_list())
+    return series.cast(pl.Float64) if series.dtype.is_decimal() else series
+
+
+def _is_plain_array(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "biufM"
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    if not set(map(type, values)) <= {str, type(None)}:
+        labels = (None if value is None else as_label(value) for value in values)
+        values = [None if label != label else label for label in labels]  # NaN marks missing text too
+    return pl.Series(values, strict=False)

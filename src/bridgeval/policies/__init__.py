@@ -1,0 +1,1 @@
+"""Target policies: what would have been done in each logged state."""
