@@ -100,9 +100,14 @@ class World(ABC):
         return roles | {"short_episodes": "ended"}
 
     @property
+    def policy_columns(self) -> dict[int, str]:
+        """For each action, the column of its probability under the target policy."""
+        return dict(enumerate(self._columns("p")))
+
+    @property
     def policy(self) -> bv.Policy:
         """The target policy."""
-        return bv.Policy.from_columns(dict(enumerate(self._columns("p"))))
+        return bv.Policy.from_columns(self.policy_columns)
 
     def table(self, episodes: int, horizon: int, seed: int = 0) -> pl.DataFrame:
         """A confounded log, with one row per episode and step."""
@@ -133,7 +138,7 @@ class World(ABC):
     ) -> TrueValue:
         """The mean return of `episodes` episodes run under the target policy, or `always` one action."""
         _check_sizes(episodes, horizon, seed)
-        if always is not None and always not in range(actions := len(self._columns("p"))):
+        if always is not None and always not in range(actions := len(self.policy_columns)):
             raise SettingsError(f"always={always!r} is no action of this world. Use 0 to {actions - 1}.")
         # A stream of its own keeps the truth independent of the log with the same seed.
         rng = np.random.default_rng(seed).spawn(1)[0]
