@@ -37,6 +37,9 @@ SAVED_AS = {
     "stray spaces": CLEAN.replace(",", " , "),
     "space before quotes": CLEAN.replace(",low", ', "low"'),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "typographic minus": CLEAN.replace("-3.25", "\N{MINUS SIGN}3.25"),
+    "decomposed accents": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+    "json array": json.dumps(TABLE.to_dicts(), indent=1),
     "NA": CLEAN.replace(",,", ",NA,"),
     "json lines": "\n".join(map(json.dumps, TABLE.to_dicts())),
 }
@@ -132,12 +135,17 @@ def test_thousands_marks_follow_the_evidence(read, content, options, expected):
         (b"PAR1 cut short", "damaged"),
         (b"PK\x03\x04 cut short", "not a workbook"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
-        ('{"a": 1}\n{"a":', "damaged"),
+        ('{"a": 1}\n{"a":', "line 2 is not one whole JSON object"),
     ],
 )
 def test_faults_are_named(read, content, message):
     with pytest.raises(bv.FileError, match=message):
         read(content)
+
+
+def test_json_lines_may_hold_nan_and_late_keys(read):
+    frame = read('{"a": 1}\n' * 200 + '{"a": NaN, "b": 2.5}\n')
+    assert (frame["a"].is_nan().sum(), frame["b"][-1]) == (1, 2.5)
 
 
 def test_inch_marks_and_quoted_line_breaks_keep_their_rows(read):

@@ -63,7 +63,9 @@ def type_columns(
 
 
 def _tidy(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
-    cells = cells.str.strip_chars()
+    """Remove the differences that nobody sees, and make missing values null."""
+    cells = cells.str.strip_chars().str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+    cells = cells.str.replace(r"^\x{2212}([\d.,])", "-${1}")  # the typographic minus
     return cells.set(cells.is_in(["", *marks]), None)
 
 

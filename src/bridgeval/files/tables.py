@@ -14,6 +14,7 @@ from ..errors import FileError, SettingsError
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet
+from .records import holds_records, read_records
 
 _FORMATS = "CSV, TSV, Parquet, Excel or JSON Lines"
 
@@ -60,8 +61,8 @@ def read_table(
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return type_columns(read_sheet(data, sheet, header_row), marks, decimal)
         text = _as_utf8(data, encoding)
-        if text[:100].lstrip().startswith(b"{"):
-            return type_columns(pl.read_ndjson(text, infer_schema_length=None), marks, decimal)
+        if holds_records(text):
+            return type_columns(read_records(text), marks, decimal)
         return read_delimited(text, separator, header_row, marks, decimal)
     except FileError as error:
         raise FileError(f"Cannot read {path}: {error}") from error
@@ -84,7 +85,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         data = b"\0" if match is None else str(match).encode()
     if b"\0" in data[:4096]:
         raise FileError(
-            f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            f"it has NUL bytes, or is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             f"Name its `encoding`, or export it as {_FORMATS}."
         )
     return data

@@ -1,0 +1,33 @@
+"""Reading JSON records, one to a line or in one array."""
+
+import json
+import re
+
+import polars as pl
+
+from ..errors import FileError
+
+
+def holds_records(text: bytes) -> bool:
+    return re.match(rb"\s*(\[\s*)?\{", text) is not None
+
+
+def read_records(text: bytes) -> pl.DataFrame:
+    """A column for every key of any record. A column that mixes types comes back as text."""
+    if re.match(rb"\s*\[", text):
+        return pl.read_json(text, infer_schema_length=None)
+    try:
+        return pl.read_ndjson(text, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Python's parser is slower, but takes the NaN that Python writes, and can name a faulty line.
+        records = [_record(line, number) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+        return pl.from_dicts(records, infer_schema_length=None, strict=False)
+
+
+def _record(line: bytes, number: int) -> dict[str, object]:
+    try:
+        if isinstance(record := json.loads(line), dict):
+            return record
+    except ValueError:
+        pass
+    raise FileError(f"line {number} is not one whole JSON object: {line.decode()[:80]!r}. Mend or delete it.")
