@@ -1,0 +1,46 @@
+"""The `bridgeval` command. Its modules import the numerical stack only inside functions, so help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..errors import BridgevalError
+from . import demo, evaluate, inspect, simulate
+from .output import name_flags, tell
+
+app = App(
+    name="bridgeval",
+    help="The value of a policy that was never run, from a log whose actions had unrecorded causes.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    print_error=False,
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_none",
+)
+for command in (demo.demo, evaluate.evaluate, inspect.inspect, simulate.simulate):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        app(arguments)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        usage = " ".join(["bridgeval", *(error.command_chain or ()), "--help"])
+        tell(f"Error: {error}\nSee '{usage}'.")
+        return 2
+    except BridgevalError as error:
+        tell(f"Error: {name_flags(str(error))}")
+        return 2
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`; Python must not flush to it again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0

@@ -1,0 +1,105 @@
+"""Reading a TOML study file, whose keys are the flags' names."""
+
+import tomllib
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from ..errors import FileError, SettingsError
+from .options import Columns, FileOptions, PolicyOptions, Settings
+from .study import Study
+
+_Options = TypeVar("_Options")
+_SECTIONS = {"file": FileOptions, "columns": Columns, "settings": Settings, "policy": PolicyOptions}
+_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def read_study(path: Path | None) -> Study:
+    """The study that the file describes, or an empty one if there is no file."""
+    if path is None:
+        return Study()
+    try:
+        document = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        return _study(document, path.expanduser().parent)
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}. Give the path of a study file.") from error
+    except UnicodeDecodeError as error:
+        raise FileError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(
+            f"{path} is not valid TOML: {error}. Put text in quotes, and Windows paths in single quotes."
+        ) from error
+    except SettingsError as error:
+        raise SettingsError(f"In {path}: {error}") from error
+
+
+def _study(document: dict[str, Any], folder: Path) -> Study:
+    _check_keys(document, ["log", "policies", *_SECTIONS], "at the top")
+    log = _checked(document.get("log", ""), str, "log")
+    named = _checked(document.get("policies", {}), dict[str, Any], "policies")
+    policies = {name: _section(PolicyOptions, table, f"policies.{name}") for name, table in named.items()}
+    if "policy" in document:
+        if policies:
+            raise SettingsError("there are both [policy] and [policies.NAME] sections. Name every policy.")
+        policies = {"policy": _section(PolicyOptions, document["policy"], "policy")}
+    return Study(
+        log=folder / Path(log).expanduser() if log else None,
+        file=_section(FileOptions, document.get("file", {}), "file"),
+        columns=_section(Columns, document.get("columns", {}), "columns"),
+        settings=_section(Settings, document.get("settings", {}), "settings"),
+        policies=policies,
+    )
+
+
+def _section(options: type[_Options], table: Any, title: str) -> _Options:
+    hints = get_type_hints(options)
+    given = _checked(table, dict[str, Any], title)
+    values = {key.replace("-", "_"): value for key, value in given.items()}
+    if len(values) < len(given):
+        raise SettingsError(f"[{title}] has a key twice, spelled with '-' and with '_'. Keep one.")
+    _check_keys(values, hints, f"in [{title}]")
+    return options(**{key: _checked(value, hints[key], f"{title}.{key}") for key, value in values.items()})
+
+
+def _check_keys(table: dict[str, Any], known: Collection[str], place: str) -> None:
+    for key in table:
+        if key not in known:
+            homes = [name for name, options in _SECTIONS.items() if key in get_type_hints(options)]
+            close = get_close_matches(key, known, n=1)
+            hint = (
+                f" It belongs in [{homes[0]}]." if homes else f" Did you mean {close[0]!r}?" if close else ""
+            )
+            raise SettingsError(f"unknown key {key!r} {place}.{hint} Choose among {str(list(known))[1:-1]}.")
+
+
+def _checked(value: Any, hint: Any, key: str) -> Any:
+    if not _fits(value, hint):
+        raise SettingsError(f"{key} cannot be {value!r}. Make it {_describe(hint)}.")
+    return value
+
+
+def _fits(value: object, hint: Any) -> bool:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if origin is Literal:
+        return value in parts
+    if origin is list:
+        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
+    return hint in (Any, type(value)) or (hint is float and type(value) is int)
+
+
+def _describe(hint: Any) -> str:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return ", or ".join(_describe(part) for part in parts if part is not type(None))
+    if origin is Literal:
+        return f"one of {str(list(parts))[1:-1]}"
+    if origin in (list, dict):
+        items = "" if parts[-1] is Any else f" whose values are each {_describe(parts[-1])}"
+        return ("a [list]" if origin is list else "a table") + items
+    return _KINDS[hint]

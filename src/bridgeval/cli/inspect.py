@@ -1,0 +1,23 @@
+"""`bridgeval inspect`."""
+
+from .config import read_study
+from .options import Columns, Config, FileOptions, Log
+from .output import show
+
+
+def inspect(
+    log: Log = None,
+    /,
+    *,
+    config: Config = None,
+    columns: Columns | None = None,
+    file: FileOptions | None = None,
+) -> None:
+    """Show a log's columns, episode lengths and actions, and print a study file to start from.
+
+    The whole output is valid TOML: bridgeval inspect log.csv > study.toml
+    """
+    from .overview import describe
+
+    study = read_study(config).with_flags(log, file, columns)
+    show(describe(study, study.read_table()))

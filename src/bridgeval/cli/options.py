@@ -1,0 +1,164 @@
+"""The options that commands share. Each class is a group of flags and a section of a study file.
+
+None means "not given", so that a study file or the library's own default applies.
+"""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter, Token
+
+
+def _items(_: object, tokens: Sequence[Token]) -> list[str]:
+    """Split at commas, except within double quotes. A repeated flag adds to the list."""
+    rows = csv.reader((token.value.replace("\n", " ") for token in tokens), skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def _pairs(_: object, tokens: Sequence[Token]) -> dict[str, str]:
+    pairs = {}
+    for item in _items(_, tokens):
+        key, equals, value = (part.strip() for part in item.rpartition("="))
+        if not (key and equals and value) or key in pairs:
+            raise ValueError(f"Write NAME=VALUE,NAME=VALUE with each name once; {item!r} does not fit.")
+        pairs[key] = value
+    return pairs
+
+
+def _word_or_pairs(_: object, tokens: Sequence[Token]) -> str | dict[str, str]:
+    return tokens[0].value if len(tokens) == 1 and "=" not in tokens[0].value else _pairs(_, tokens)
+
+
+def _two_numbers(_: object, tokens: Sequence[Token]) -> list[float]:
+    try:
+        low, high = map(float, _items(_, tokens))
+    except ValueError:
+        raise ValueError("Write two numbers with a comma between them, such as 0,1.") from None
+    return [low, high]
+
+
+def _packed(converter: Callable[..., Any], metavar: str) -> Parameter:
+    """A flag whose one word holds several values."""
+    return Parameter(
+        converter=converter,
+        metavar=metavar,
+        n_tokens=1,
+        accepts_keys=False,
+        allow_repeating=True,
+        json_list=False,
+        json_dict=False,
+    )
+
+
+def _flags(title: str, place: int) -> Parameter:
+    return Parameter(name="*", group=Group(title, sort_key=place))
+
+
+Log = Annotated[
+    Path | None,
+    Parameter(help="A CSV, TSV, Parquet, Excel or JSON Lines file; or name it in the study file."),
+]
+Config = Annotated[
+    Path | None, Parameter(help="A TOML study file with any of these options. Flags override it.")
+]
+Column = Annotated[str | None, Parameter(metavar="COLUMN")]
+ColumnList = Annotated[list[str] | None, _packed(_items, "COLUMN,...")]
+
+
+@_flags("Columns", 1)
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    episode: Column = None
+    """Episode ids. Leave out this and --step for one decision per row."""
+    step: Column = None
+    """Numbers or dates that order an episode's rows."""
+    action: Column = None
+    """The action taken."""
+    reward: Column = None
+    """The reward that followed."""
+    state: ColumnList = None
+    """What is observed before the action; a policy may read it."""
+    reward_proxy: ColumnList = None
+    """Measures of the hidden state that neither drive the action nor are moved by it."""
+    action_proxy: ColumnList = None
+    """Related to the hidden state, with no effect of their own on what follows."""
+    categorical: ColumnList = None
+    """State or proxy columns whose numbers are category codes."""
+    cluster: Column = None
+    """Groups of episodes that are not independent."""
+    short_episodes: Annotated[str | None, Parameter(metavar="WHY")] = None
+    """Why lengths differ: ended, censored, "ended if COLUMN", "censored if COLUMN", or a column."""
+    horizon: int | None = None
+    """Use the first steps only."""
+    step_size: int | None = None
+    """The distance between whole-number steps, if not 1."""
+    missing: Annotated[str | dict[str, str] | None, _packed(_word_or_pairs, "CHOICE")] = None
+    """For missing numbers: indicator, censor or drop; or COLUMN=CHOICE,..."""
+    wide: bool | None = None
+    """The table has one row per episode, and the roles name stems: bp for bp_1, bp_2, ..."""
+    pattern: Annotated[str | None, Parameter(metavar="REGEX")] = None
+    """How --wide columns are named, with the groups name and step."""
+
+
+@_flags("Policy", 2)
+@dataclass(frozen=True, kw_only=True)
+class PolicyOptions:
+    always: Annotated[
+        str | int | float | bool | None,
+        Parameter(metavar="ACTION", converter=lambda _, tokens: tokens[0].value),
+    ] = None
+    """Take this action at every step."""
+    rule: Annotated[str | None, Parameter(metavar="EXPR", allow_leading_hyphen=True)] = None
+    """A rule over the state, such as '"high" if bp < 65 else "low"'."""
+    policy_columns: Annotated[dict[str, str] | None, _packed(_pairs, "ACTION=COLUMN,...")] = None
+    """Columns that hold each action's probability."""
+    sequence: Annotated[
+        list[Any] | None, _packed(_items, "ACTION,..."), Parameter(allow_leading_hyphen=True)
+    ] = None
+    """One action for each step."""
+    epsilon: float | None = None
+    """With this probability, take a uniformly random action instead of the rule's."""
+
+
+@_flags("Settings", 3)
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: Literal["proximal", "paper", "2sls", "fqe"] | None = None
+    """The estimator; proximal by default."""
+    discount: float | None = None
+    """The weight of each step's reward relative to the step before; 1 by default."""
+    level: float | None = None
+    """The interval's confidence level; 0.95 by default."""
+    reward_range: Annotated[
+        list[float] | None, _packed(_two_numbers, "LOW,HIGH"), Parameter(allow_leading_hyphen=True)
+    ] = None
+    """Bounds on one step's reward, which limit the interval."""
+    seed: int | None = None
+    """The seed of the estimator's random choices; 0 by default."""
+
+
+@_flags("File", 5)
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    separator: str | None = None
+    """The character between cells, or tab."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    encoding: str | None = None
+    """The text encoding, if not UTF-8, UTF-16 or Windows-1252."""
+    header_row: int | None = None
+    """The row of column names, counted from 1."""
+    sheet: str | None = None
+    """The name of the Excel sheet."""
+    missing_marks: Annotated[list[str] | None, _packed(_items, "WORD,...")] = None
+    """Words that stand for a missing value; NA by default."""
+
+
+def given(options: object) -> dict[str, Any]:
+    """The options that were set, as keyword arguments."""
+    return (
+        {} if options is None else {key: value for key, value in vars(options).items() if value is not None}
+    )
