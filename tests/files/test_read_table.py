@@ -143,9 +143,9 @@ def test_faults_are_named(read, content, message):
         read(content)
 
 
-def test_json_lines_may_hold_nan_and_late_keys(read):
-    frame = read('{"a": 1}\n' * 200 + '{"a": NaN, "b": 2.5}\n')
-    assert (frame["a"].is_nan().sum(), frame["b"][-1]) == (1, 2.5)
+@pytest.mark.parametrize("last", [{"a": 1.5}, {"a": "x"}, {"a": 1, "b": 2}, {"a": float("inf")}])
+def test_json_lines_are_judged_on_every_record(read, last):
+    assert read('{"a": 1}\n' * 200 + json.dumps(last)).row(-1, named=True) == last
 
 
 def test_inch_marks_and_quoted_line_breaks_keep_their_rows(read):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 
 import polars as pl
 
@@ -16,6 +17,12 @@ def read_records(text: bytes) -> pl.DataFrame:
     """A column for every key of any record. A column that mixes types comes back as text."""
     if re.match(rb"\s*\[", text):
         return pl.read_json(text, infer_schema_length=None)
+    with suppress(pl.exceptions.PolarsError):
+        # Types from the first records are three times as quick. A later value of another type raises,
+        # and a later key shows in the count.
+        frame = pl.read_ndjson(text)
+        if text.count(b'":') == frame.height * frame.width:
+            return frame
     try:
         return pl.read_ndjson(text, infer_schema_length=None)
     except pl.exceptions.PolarsError:
@@ -25,9 +32,7 @@ def read_records(text: bytes) -> pl.DataFrame:
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:
-    try:
+    with suppress(ValueError):
         if isinstance(record := json.loads(line), dict):
             return record
-    except ValueError:
-        pass
     raise FileError(f"line {number} is not one whole JSON object: {line.decode()[:80]!r}. Mend or delete it.")
