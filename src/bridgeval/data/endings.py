@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
@@ -97,3 +98,11 @@ def _refuse_rows_after_flag(table: Table, runs: Runs, name: str, raised: Bools, 
             f"Column {name!r} is true at {table.locate(row)}, but the episode has later rows. "
             "Remove them, or give them an episode id of their own."
         )
+
+
+def censored_rows(censored: Bools, bounds: Ints) -> Bools:
+    """Flag the last row of each censored episode, among rows laid out step by step."""
+    flags = np.zeros(bounds[-1], dtype=bool)
+    for step, (count, going_on) in enumerate(pairwise(np.diff(bounds))):
+        flags[bounds[step] + going_on : bounds[step + 1]] = censored[going_on:count]
+    return flags

@@ -1,47 +1,30 @@
 """A validated log, laid out step by step."""
 
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Ints
 from ..errors import DataError
-from . import encoding
-from .endings import check_horizon, require_count, settle_endings
+from . import adapters, encoding, wide
+from .clusters import cluster_codes
+from .endings import censored_rows, check_horizon, require_count, settle_endings
 from .labels import Names, listing
 from .missing import Missing, settle_missing
 from .roles import resolve_roles
-from .runs import factorize_complete, find_runs
+from .runs import find_runs
 from .schema import ROLES, Schema, require_finite
+from .stacks import ColumnNames, from_padded
+from .step import Step
 from .table import Table
 from .values import as_numbers
 
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """The rows of one step. The matrices are (rows, encoded columns), unscaled; all arrays are read-only."""
-
-    state: Floats
-    reward_proxy: Floats
-    action_proxy: Floats
-    action: Ints
-    """Positions in `schema.actions`."""
-    reward: Floats
-    censored: Bools
-    """Whether the episode was still going after this row although the log stops. False at the last step."""
-
-    def __post_init__(self) -> None:
-        for item in fields(self):
-            getattr(self, item.name).setflags(write=False)
-
-    def __len__(self) -> int:
-        return len(self.reward)
-
-    def take(self, rows: Ints | slice) -> "Step":
-        return Step(*(getattr(self, item.name)[rows] for item in fields(self)))
+__all__ = ["Episodes", "Step"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +44,7 @@ class Episodes:
     """The source's columns that `steps` does not hold, such as a policy's probabilities."""
     table_rows: tuple[Ints, ...]
     """For each step, the positions of its rows in `table`."""
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
     """What was done about missing values, in sentences."""
 
     def __post_init__(self) -> None:
@@ -184,7 +167,7 @@ class Episodes:
         matrices = encoding.encode_log(table, schema, rows, numeric, codes)
         log = Step(
             matrices["state"], matrices["reward_proxy"], matrices["action_proxy"],
-            action_codes, rewards, _censored_rows(censored, bounds),
+            action_codes, rewards, censored_rows(censored, bounds),
         )  # fmt: skip
         spans = [slice(start, stop) for start, stop in pairwise(bounds)]
         table_rows = tuple(rows[span] for span in spans)
@@ -192,32 +175,60 @@ class Episodes:
             steps=tuple(log.take(span) for span in spans),
             schema=schema,
             ids=ids,
-            clusters=None if cluster is None else _cluster_codes(table, cluster, table_rows),
+            clusters=None if cluster is None else cluster_codes(table, cluster, table_rows),
             table=table.without({*features, action, reward}),
             table_rows=table_rows,
             notes=tuple(notes),
         )
 
+    @classmethod
+    def from_wide(
+        cls, frame: Any, *, action: str, reward: str, pattern: str = wide.NAME_THEN_STEP, **options: Any
+    ) -> "Episodes":
+        """Read a table with one row per episode and columns such as `bp_1`, `bp_2`, named here as `bp`.
 
-def _censored_rows(censored: Bools, bounds: Ints) -> Bools:
-    flags = np.zeros(bounds[-1], dtype=bool)
-    for step, (count, going_on) in enumerate(pairwise(np.diff(bounds))):
-        flags[bounds[step] + going_on : bounds[step + 1]] = censored[going_on:count]
-    return flags
+        A column with no step holds throughout the episode; a reward with none is paid at its last step.
+        `pattern` is a regular expression with the groups `name` and `step`. Other options are `from_frame`'s.
+        """
+        return cls.from_frame(
+            **wide.lengthen(frame, pattern, {"action": action, "reward": reward, **options})
+        )
 
+    @classmethod
+    def from_arrays(
+        cls,
+        arrays: ArrayLike | Mapping[str, ArrayLike],
+        *,
+        columns: ColumnNames = None,
+        lengths: ArrayLike | None = None,
+        **options: Any,
+    ) -> "Episodes":
+        """Read one array shaped (episode, step, column), or a dict of arrays with up to these three axes.
 
-def _cluster_codes(table: Table, cluster: str, table_rows: tuple[Ints, ...]) -> Ints:
-    codes = factorize_complete(table, table[cluster], "cluster")[1]
-    first = codes[table_rows[0]]
-    for rows in table_rows[1:]:
-        changed = codes[rows] != first[: len(rows)]
-        if changed.any():
-            raise DataError(
-                f"The cluster column {cluster!r} changes within an episode, at "
-                f"{table.locate(rows[changed.argmax()])}. Put each episode in one cluster; if episode ids "
-                "restart in each cluster, make them unique."
-            )
-    groups, codes = np.unique(first, return_inverse=True)
-    if len(groups) < 2:
-        raise DataError(f"The cluster column {cluster!r} has one value. Standard errors need many clusters.")
-    return codes
+        `columns` names the last axis, and `lengths` says where each episode's padding starts. Other options
+        are `from_frame`'s; a role that names an array gets all its columns.
+        """
+        return cls.from_frame(**from_padded(arrays, columns, lengths, options))
+
+    @classmethod
+    def from_scope_rl(
+        cls, dataset: Any, *, columns: ColumnNames = None, info: str | None = None, **options: Any
+    ) -> "Episodes":
+        """Read SCOPE-RL's `logged_dataset`.
+
+        `columns` names the observation's dimensions. `info` says whether the `info_*` columns describe the
+        "next" state or the "current" one. Other options are `from_frame`'s.
+        """
+        return cls.from_frame(**adapters.scope_rl(dataset, columns, info, options))
+
+    @classmethod
+    def from_d3rlpy(cls, dataset: Any, *, columns: ColumnNames = None, **options: Any) -> "Episodes":
+        """Read a d3rlpy dataset or a list of its episodes. The options are as in `from_scope_rl`."""
+        return cls.from_frame(**adapters.d3rlpy(dataset, columns, options))
+
+    @classmethod
+    def from_minari(
+        cls, dataset: Any, *, columns: ColumnNames = None, info: str | None = None, **options: Any
+    ) -> "Episodes":
+        """Read a Minari dataset or a list of its episodes. The options are as in `from_scope_rl`."""
+        return cls.from_frame(**adapters.minari(dataset, columns, info, options))

@@ -26,7 +26,8 @@ class Runs:
     def first_step_where(self, flags: Bools) -> Ints:
         """Each episode's first step index at a flagged row of the table, or its length if it has none."""
         flagged = np.append(np.flatnonzero(flags[self.order]), len(self.order))
-        return np.minimum(flagged[np.searchsorted(flagged, self.starts)] - self.starts, self.lengths)
+        first: Ints = flagged[np.searchsorted(flagged, self.starts)] - self.starts
+        return np.minimum(first, self.lengths)
 
     def by_step(self) -> tuple[Ints, Ints, Ints]:
         """The episodes by decreasing length, the bounds of each step, and the table's rows step by step."""

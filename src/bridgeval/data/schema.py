@@ -67,16 +67,22 @@ class Column:
             block[missing, 0] = self.fill
         require_finite(block[:, 0], self.name, locate)
 
+    def codes(self, block: Floats) -> Ints:
+        """Each row's position among the levels, from a categorical column's block."""
+        return (block @ np.arange(block.shape[1], dtype=np.float64)).astype(np.intp)
+
+    def numbers(self, block: Floats) -> Floats:
+        """A numeric column's values, NaN where missing, from its block."""
+        return block[:, 0] if self.fill is None else np.where(block[:, 1], np.nan, block[:, 0])
+
     def decode(self, block: Floats) -> pl.Series:
         """The user's own values, from this column's block."""
         if self.levels is not None:
-            codes = block @ np.arange(len(self.levels), dtype=np.float64)
-            return pl.Series(self.name, self.levels).gather(codes.astype(np.intp))
-        if self.fill is not None:
-            return pl.Series(self.name, np.where(block[:, 1], np.nan, block[:, 0]), nan_to_null=True)
-        series = pl.Series(self.name, block[:, 0])
-        # New rows may hold fractions where the log held none.
-        return series.cast(pl.Int64) if self.whole and _is_whole(block[:, 0]) else series
+            return pl.Series(self.name, self.levels).gather(self.codes(block))
+        values = self.numbers(block)
+        if self.whole and _is_whole(values):  # new rows may hold fractions where the log held none
+            return pl.Series(self.name, values.astype(np.int64))
+        return pl.Series(self.name, values, nan_to_null=self.fill is not None)
 
 
 def _is_whole(values: Floats) -> bool:

@@ -51,7 +51,7 @@ def as_numbers(series: pl.Series, locate: Locate) -> Floats:
 def find_missing(series: pl.Series) -> Bools:
     """Null, NaN and empty text are all missing, whichever the source used."""
     if series.dtype.is_float():
-        return np.isnan(series.to_numpy())
+        return np.asarray(np.isnan(series.to_numpy()))
     if series.dtype == pl.String:
         return (series.str.strip_chars() == "").fill_null(True).to_numpy()
     return series.is_null().to_numpy() if series.has_nulls() else np.zeros(len(series), dtype=bool)

@@ -60,7 +60,7 @@ def from_label(label: object, rows: Rows) -> Floats:
 def from_labels(labels: Any, rows: Rows) -> Floats:
     if len(labels) != len(rows):
         raise PolicyError(
-            f"The policy returned {len(labels):,} actions for {len(rows):,} rows. Give one each."
+            f"The policy returned {len(labels):,} actions for {len(rows):,} rows, not one each."
         )
     distinct, positions = factorize(as_series(labels))
     if distinct.has_nulls():

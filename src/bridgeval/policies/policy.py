@@ -1,20 +1,25 @@
 """The policy whose value is wanted."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..arrays import Floats
 from ..data.episodes import Episodes
-from ..data.labels import Label, as_label, listing
+from ..data.labels import Label, Names, as_label, as_names, listing
 from ..data.schema import Schema
 from ..data.table import Table
 from ..errors import PolicyError
 from .choices import from_answer, from_label, from_probabilities
+from .models import apply_model
 from .rows import Rows
+from .rules import apply_rule
+from .syntax import parse_rule
+
+Choose: TypeAlias = Callable[[Rows], Floats]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +27,7 @@ class Policy:
     """A probability for each action, given the state and the step. Make one with a class method."""
 
     description: str
-    _choose: Callable[[Rows], Floats]
+    _choose: Choose
     _saved: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
@@ -50,7 +55,7 @@ class Policy:
     def from_callable(
         cls, function: Callable[[Rows], Any], *, actions: Sequence[object] | None = None
     ) -> "Policy":
-        """Call `function(rows)` once per step, where `rows["bp"]` is an array and `rows.step` counts from 1.
+        """Call `function(rows)` once per step, where `rows["bp"]` is an array and `rows.step` a number.
 
         It returns one action, an action per row, a dict from action to probabilities, or a matrix of
         probabilities whose columns follow `actions` (by default the log's actions, sorted).
@@ -60,18 +65,70 @@ class Policy:
         name = getattr(function, "__name__", type(function).__name__)
         return cls(f"function {name}", partial(_call, function, None if actions is None else list(actions)))
 
+    @classmethod
+    def from_rule(cls, rule: str, *, epsilon: float = 0.0) -> "Policy":
+        """Follow a rule typed as text, such as `"high" if bp < 65 and step_number > 1 else "low"`.
+
+        With probability `epsilon`, take one of the log's actions at random instead.
+        """
+        choose = partial(apply_rule, parse_rule(rule))
+        saved = {"kind": "rule", "rule": rule}
+        return cls(f"rule {' '.join(rule.split())}", choose, saved).with_epsilon(epsilon)
+
+    @classmethod
+    def from_model(
+        cls,
+        model: Any,
+        *,
+        columns: Names = None,
+        actions: Sequence[object] | None = None,
+        greedy: bool = False,
+    ) -> "Policy":
+        """Follow a fitted model's `predict_proba`, or its `predict` if it has no other or `greedy` is set.
+
+        Args:
+            columns: The model's inputs in order. By default its `feature_names_in_`, or else the state.
+            actions: The action that each of its classes, or its outputs 0, 1, ..., stands for.
+        """
+        method = "predict" if greedy or not hasattr(model, "predict_proba") else "predict_proba"
+        if not hasattr(model, method):
+            raise PolicyError(f"{type(model).__name__} has no {method} method. Wrap it with from_callable.")
+        labels = None if actions is None else list(actions)
+        choose = partial(apply_model, model, method, as_names(columns), labels)
+        return cls(f"model {type(model).__name__}", choose)
+
+    @classmethod
+    def from_sequence(cls, actions: Iterable[object]) -> "Policy":
+        """Take the first action at each episode's first step, the second at its second, and so on."""
+        labels = [] if isinstance(actions, str) else [as_label(action) for action in actions]
+        if not labels:
+            raise PolicyError("from_sequence takes a list with one action per step, like ['low', 'high'].")
+        saved = {"kind": "sequence", "actions": labels}
+        return cls(f"sequence {listing(labels, 6)}", partial(_follow, tuple(labels)), saved)
+
+    def with_epsilon(self, epsilon: float) -> "Policy":
+        """Follow this policy, but with probability `epsilon` take one of the log's actions at random."""
+        if not isinstance(epsilon, int | float) or not 0 <= epsilon <= 1:
+            raise PolicyError(f"epsilon is a probability, between 0 and 1, not {epsilon!r}.")
+        if epsilon == 0:
+            return self
+        saved = self._saved and {"kind": "epsilon", "policy": self._saved, "epsilon": float(epsilon)}
+        return Policy(
+            f"{self.description}, epsilon {epsilon:g}", partial(_explore, self._choose, epsilon), saved
+        )
+
     def probabilities(self, episodes: Episodes) -> list[Floats]:
         """For each step, a matrix with a row per episode and a column per action of `episodes.schema`."""
         steps = enumerate(zip(episodes.steps, episodes.table_rows, strict=True), start=1)
         return [
-            self._choose(Rows(episodes.schema, number, step.state, episodes.table, positions))
+            self._choose(Rows(episodes.schema, number, episodes.table, positions, step.state))
             for number, (step, positions) in steps
         ]
 
     def probabilities_for(self, frame: Any, schema: Schema, step: int) -> Floats:
         """The same matrix for new rows. `step` is an index from 0, as in `episodes.steps`."""
         table = Table.of(frame)
-        return self._choose(Rows(schema, step + 1, None, table, np.arange(table.height)))
+        return self._choose(Rows(schema, step + 1, table, np.arange(table.height)))
 
     def to_dict(self) -> dict[str, Any] | None:
         """Plain values fit for JSON, or None for a function or model, which cannot be saved."""
@@ -84,6 +141,12 @@ class Policy:
                 return cls.always(action)
             case {"kind": "columns", "columns": pairs}:
                 return cls.from_columns(dict(pairs))
+            case {"kind": "rule", "rule": rule}:
+                return cls.from_rule(rule)
+            case {"kind": "epsilon", "policy": policy, "epsilon": epsilon}:
+                return cls.from_dict(policy).with_epsilon(epsilon)
+            case {"kind": "sequence", "actions": actions}:
+                return cls.from_sequence(actions)
         raise PolicyError(f"{saved!r} is not a saved policy.")
 
 
@@ -94,3 +157,16 @@ def _read_columns(columns: Mapping[Label, str], rows: Rows) -> Floats:
 
 def _call(function: Callable[[Rows], Any], actions: Sequence[object] | None, rows: Rows) -> Floats:
     return from_answer(function(rows), rows, actions)
+
+
+def _follow(sequence: Sequence[Label], rows: Rows) -> Floats:
+    if rows.step_number > len(sequence):
+        raise PolicyError(
+            f"The policy's sequence has no action for step {rows.step_number}. Give one action per step, or "
+            f"set the horizon to {len(sequence)}."
+        )
+    return from_label(sequence[rows.step_number - 1], rows)
+
+
+def _explore(choose: Choose, epsilon: float, rows: Rows) -> Floats:
+    return (1 - epsilon) * choose(rows) + epsilon / len(rows.schema.actions)

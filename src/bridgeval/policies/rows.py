@@ -1,7 +1,7 @@
 """What a policy is shown of the log, and why it is shown no more."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,25 +29,41 @@ class Rows:
     """The rows of one step as a policy sees them: `rows["bp"]` is a NumPy array in the user's units."""
 
     schema: Schema
-    step: int
-    """The step's number within the episode, counting from 1."""
-    _state: Floats | None  # None for new rows, which are encoded only as far as the policy reads them
+    step_number: int
+    """The step's place within the episode, counting from 1."""
     _table: Table
     _positions: Ints
+    _state: Floats | None = None  # None for new rows, which are encoded only as far as the policy reads them
+    _subset: Ints | None = None  # which of the step's rows these are, if not all
 
     def __len__(self) -> int:
         return len(self._positions)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
     def __getitem__(self, names: str | Sequence[str]) -> NDArray[Any]:
         """One column as a vector, or a list of columns as a matrix."""
         if isinstance(names, str):
-            return self.series(names).to_numpy()
-        return self.to_polars(names).to_numpy()
+            return self.series(names).to_numpy(writable=True)
+        if not isinstance(names, list | tuple):
+            raise PolicyError(
+                f"A policy's rows are indexed by column name, such as rows['bp'], not {names!r}."
+            )
+        return self.to_polars(names).to_numpy(writable=True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[self.columns], dtype=dtype)
 
     def __getattr__(self, name: str) -> NDArray[Any]:
         if name.startswith("_"):
             raise AttributeError(name)
         return self[name]
+
+    @property
+    def step(self) -> float:
+        """The value of the log's own column named `step` if it has one, otherwise `step_number`."""
+        return self._read_step("step")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -62,33 +78,18 @@ class Rows:
         column, block = self.encoded(name)
         return column.decode(block)
 
+    def take(self, subset: Ints) -> "Rows":
+        within_step = subset if self._subset is None else self._subset[subset]
+        return replace(self, _positions=self._positions[subset], _subset=within_step)
+
     def encoded(self, name: str) -> tuple[Column, Floats]:
-        """A readable column and its block of numbers. Every read of a policy passes through here."""
-        schema = self.schema
-        if own := self._find_readable(name):
-            column, place = schema.blocks["state"][own]
-            if self._state is not None:
-                return column, self._state[:, place]
-            return column, column.encode(self._table, "state")
-        if schema.step is not None and find_names(name, [schema.step]):
-            if schema.step_values is None:
-                raise PolicyError(
-                    f"The policy may not read {name!r}: it holds dates, or differs between episodes at the "
-                    "same step. Read 'step_number', which counts from 1 in each episode, or add a numeric "
-                    "column of times to the state."
-                )
-            return Column(name, whole=True), np.full((len(self), 1), schema.step_values[self.step - 1])
-        if name in ("step", "step_number"):
-            return Column(name, whole=True), np.full((len(self), 1), float(self.step))
-        readable = f"A policy reads the step and the state ({listing(self.columns) or 'which is empty'})."
-        if find_names(name, self._table.names):
-            raise PolicyError(
-                f"The policy may not read {name!r}: it is not part of the state. {readable} Add the column "
-                "to the state if it is known before the action."
-            )
-        raise PolicyError(
-            f"The policy reads {name!r}, but there is no such column.{suggestion(name, self.columns)} {readable}"
-        )
+        """A readable column and its block of numbers. Every read of the state passes through here."""
+        own = self._find_readable(name)
+        if own is None:
+            return Column(name, whole=True), np.full((len(self), 1), self._read_step(name), dtype=np.float64)
+        column, place = self.schema.blocks["state"][own]
+        block = column.encode(self._table, "state") if self._state is None else self._state[:, place]
+        return column, block if self._subset is None else block[self._subset]
 
     def stored_probabilities(self, name: str) -> Floats:
         """A column in which the user has stored the policy's probability of one action."""
@@ -101,18 +102,37 @@ class Rows:
         return self._table.locate(self._positions[row])
 
     def _find_readable(self, name: str) -> str | None:
-        """The state column that `name` means, if any. Refuses columns with a role that is closed."""
-        roles = dict.fromkeys(self.columns, "state")
-        for role in _WHY_NOT:
-            roles |= dict.fromkeys(as_names(getattr(self.schema, role)), role)
-        found = find_names(name, [*roles, *(other for other in self._table.names if other not in roles)])
+        """The state column that `name` means, if any. Refuses the columns that have another role."""
+        if name in self.schema.blocks["state"]:
+            return name
+        closed = {
+            other: why for role, why in _WHY_NOT.items() for other in as_names(getattr(self.schema, role))
+        }
+        found = find_names(name, list(dict.fromkeys([*self.columns, *closed, *self._table.names])))
         if len(found) > 1:
-            raise PolicyError(f"The policy reads {name!r}, which could be any of {listing(found)}.")
-        if not found or found[0] not in roles:
-            return None
-        if found[0] not in self.columns:
-            raise PolicyError(
-                f"The policy may not read {found[0]!r}: {_WHY_NOT[roles[found[0]]]}. A policy reads only "
-                f"the step and the state ({listing(self.columns) or 'which is empty'})."
+            raise PolicyError(f"The policy reads {name!r}, which could be any of {listing(found)}. Pick one.")
+        if found and found[0] in closed:
+            raise self._refusal(f"may not read {found[0]!r}: {closed[found[0]]}.")
+        return found[0] if found and found[0] in self.columns else None
+
+    def _read_step(self, name: str) -> float:
+        """The step, by any of its names. Refuses every other name."""
+        values = self.schema.step_values
+        if find_names(name, as_names(self.schema.step)):
+            if values is None:
+                raise self._refusal(
+                    f"may not read {name!r}: it holds dates, or differs between episodes at the same step. "
+                    "Read step_number, which counts from 1 in each episode, or add the time to the state."
+                )
+            return values[self.step_number - 1]
+        if name in ("step", "step_number"):
+            return self.step_number
+        if find_names(name, self._table.names):
+            raise self._refusal(
+                f"may not read {name!r}: it is not part of the state. Add it, if it precedes the action."
             )
-        return found[0]
+        raise self._refusal(f"reads {name!r}, but there is no such column.{suggestion(name, self.columns)}")
+
+    def _refusal(self, reason: str) -> PolicyError:
+        state = listing(self.columns) or "which is empty"
+        return PolicyError(f"The policy {reason} A policy reads only the step and the state ({state}).")

@@ -1,0 +1,131 @@
+"""Wide tables: one row per episode, with a column per variable and step (`bp_1`, `bp_2`, ...)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Bools, Ints
+from ..errors import DataError, SettingsError
+from .labels import as_names, find_names, fold, listing
+from .runs import factorize_complete
+from .schema import ROLES
+from .table import Table
+from .values import as_numbers, find_missing
+
+NAME_THEN_STEP = r"(?P<name>.+?)[_. ]?(?P<step>\d+)"
+
+
+def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Episodes.from_frame` for a wide table."""
+    table = Table.of(frame)
+    if options.get("step") is not None:
+        raise SettingsError("A wide table has its steps in the column names. Leave out the step column.")
+    families = _find_families(table.names, pattern)
+    action, reward = options["action"], options["reward"]
+    if fold(action) not in families:
+        raise DataError(
+            f"There are no columns for the action {action!r}, such as '{action}_1' and '{action}_2', among "
+            f"{listing(table.names, 30)}. Give the name without its step, or a pattern that fits the names."
+        )
+    steps = sorted(families[fold(action)])
+    features = [name for role in ROLES for name in as_names(options.get(role))]
+    named = [action, reward, *features]
+    sources = _find_sources(table, families, steps, named)
+
+    episode = options.get("episode")
+    if episode is not None:
+        episode = table.resolve(episode, "episode")
+        factorize_complete(table, table[episode], "episode")
+    stacked = {name: _stack(table, columns) for name, columns in sources.items()}
+    rows, positions, last = _logged_cells(stacked, named, (action, reward), len(steps))
+    long = {name: series.gather(positions * table.height + rows) for name, series in stacked.items()}
+
+    # The other columns hold for the whole episode.
+    numbered = {column for columns in sources.values() for column in columns}
+    fixed = {table.resolve(name, "fixed column") for name in named if name not in sources}
+    long |= {n: table[n].gather(rows) for n in table.names if n in fixed or n not in {*numbered, *sources}}
+    if reward not in sources:
+        reward = table.resolve(reward, "reward")
+        long[reward] = pl.Series(np.where(last, as_numbers(table[reward], table.locate)[rows], 0.0))
+    if episode is None:
+        episode, long["row"] = "row", pl.Series(rows)
+    long["step"] = pl.Series(np.array(steps)[positions])
+
+    firsts = {name: sources[name][0] if name in sources else table.resolve(name, "") for name in features}
+    typed = [name for name, first in firsts.items() if table.has_category_type(first)]
+    categorical = [*as_names(options.get("categorical")), *typed]
+    return {**options, "frame": long, "episode": episode, "step": "step", "categorical": categorical}
+
+
+def _find_families(names: Sequence[str], pattern: str) -> dict[str, dict[int, list[str]]]:
+    """The columns of each variable, by step."""
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise SettingsError(f"pattern is not a regular expression: {error}.") from None
+    if not {"name", "step"} <= set(expression.groupindex):
+        raise SettingsError(f"pattern needs the groups 'name' and 'step', as in {NAME_THEN_STEP}.")
+    families: dict[str, dict[int, list[str]]] = {}
+    for name in names:
+        if (match := expression.fullmatch(name.strip())) and re.fullmatch(r"-?\d+", match["step"]):
+            families.setdefault(fold(match["name"]), {}).setdefault(int(match["step"]), []).append(name)
+    return families
+
+
+def _find_sources(
+    table: Table, families: Mapping[str, Mapping[int, list[str]]], steps: Sequence[int], named: Sequence[str]
+) -> dict[str, list[str]]:
+    """One column per step for each named variable that has steps, and for the others that are complete."""
+    spelling = {fold(name): name for name in named}
+    sources = {}
+    for stem, family in families.items():
+        odd = [step for step in steps if len(family.get(step, ())) != 1]
+        plain = find_names(stem, table.names)
+        name = spelling.get(stem, stem)
+        if stem in spelling and plain:
+            raise DataError(
+                f"{name!r} could be the column {plain[0]!r} or the columns "
+                f"{listing((found[0] for found in family.values()), 3)}. Rename one or the other."
+            )
+        if stem in spelling and odd:
+            raise DataError(
+                f"{name!r} needs one column for each of the action's steps ({listing(steps)}), but has "
+                f"{listing(family.get(odd[0], ())) or 'none'} for step {odd[0]}. Add or rename a column."
+            )
+        if not odd and not plain:
+            sources[name] = [family[step][0] for step in steps]
+    return sources
+
+
+def _stack(table: Table, names: Sequence[str]) -> pl.Series:
+    parts = []
+    for name in names:
+        # An empty column has no type of its own, and NaN must not turn into the text "NaN".
+        column = table[name].fill_nan(None) if table[name].dtype.is_float() else table[name]
+        empty = column.null_count() == len(column)
+        parts.append((pl.Series([None] * len(column)) if empty else column).to_frame("value"))
+    return pl.concat(parts, how="vertical_relaxed").to_series()
+
+
+def _logged_cells(
+    stacked: Mapping[str, pl.Series], named: Sequence[str], outcomes: Sequence[str], horizon: int
+) -> tuple[Ints, Ints, Bools]:
+    """The row and step position of each logged cell, and whether it is its episode's last.
+
+    An episode runs from its first step with any value to its last with an action or a reward.
+    """
+
+    def any_value(names: Sequence[str]) -> Bools:
+        present = [~find_missing(stacked[name]) for name in names if name in stacked]
+        return np.asarray(np.any(present, axis=0)).reshape(horizon, -1)
+
+    acted = any_value(outcomes)
+    first = any_value(named).argmax(axis=0)
+    # An episode with no action keeps one row, so that it is reported as missing rather than dropped.
+    last = np.where(acted.any(axis=0), horizon - 1 - acted[::-1].argmax(axis=0), first)
+    grid = np.arange(horizon)
+    rows, positions = np.nonzero((first[:, None] <= grid) & (grid <= last[:, None]))
+    return rows, positions, positions == last[rows]
