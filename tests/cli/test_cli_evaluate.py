@@ -60,6 +60,14 @@ def test_missing_values_need_a_choice_which_is_then_noted(cli, choice):
     assert "1 were left out" in err
 
 
+def test_a_note_shows_how_the_log_was_read(cli):
+    actions = cli.table["action"].replace_strict({0: "low", 1: "high"}).scatter(0, "HIGH")
+    cli.table.with_columns(actions, s1=pl.format("{} mg", pl.col("s1").sign())).write_csv("log.csv")
+    err = cli.run(f"evaluate log.csv {cli.roles} --always low --method fqe")[2]
+    assert "'HIGH' (1)" in err
+    assert "Categories: 's1' (2 levels)" in err
+
+
 def test_a_saved_result_loads(cli):
     answer = cli.json(f"evaluate log.csv {cli.roles} --always 1 --save fit.npz")
     assert bv.load("fit.npz").value == answer["value"]

@@ -166,13 +166,15 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize("above", [[], [[], ["Ward 3"], []]])
 def test_excel_keeps_precision_labels_and_integers(tmp_path, above):
     rows = [*above, ["id", "dose ", "bp"], ["007", 1, 1e-12], [], [7, 0, 1 / 3]]
-    frame = bv.read_table(workbook(tmp_path / "log.xlsx", log=rows, unused=[]))
+    frame = bv.read_table(
+        workbook(tmp_path / "log.xlsx", notes=[["Read me"], ["Ask Jo"]], log=rows, unused=[])
+    )
     assert_frame_equal(frame, pl.DataFrame({"id": ["007", "7"], "dose": [1, 0], "bp": [1e-12, 1 / 3]}))
     assert frame["bp"][0] == 1e-12
 
 
 def test_several_sheets_need_a_choice(tmp_path):
-    path = workbook(tmp_path / "log.xlsx", old=[["a"], [1]], new=[["a"], [2]])
+    path = workbook(tmp_path / "log.xlsx", old=[["a", "b"], [1, 1]], new=[["a", "b"], [2, 2]])
     with pytest.raises(bv.FileError, match=r"`sheet` to one of \['old', 'new'\]"):
         bv.read_table(path)
-    assert bv.read_table(path, sheet="new").item() == 2
+    assert bv.read_table(path, sheet="new").rows() == [(2, 2)]

@@ -58,11 +58,7 @@ class Study:
             raise SettingsError("--pattern describes the column names of a wide table. Add --wide.")
         else:
             episodes = bv.Episodes.from_frame(table, **roles)
-        for note in episodes.notes:
-            tell(note)
-        # One glance at this shows a column of "$12" or "5 mg" that was meant as numbers.
-        if categories := [f"{c.name!r} ({len(c.levels)})" for c in episodes.schema.columns if c.levels]:
-            tell(f"Read as categories, with their numbers of levels: {', '.join(categories)}.")
+        _tell_reading(episodes)
         return episodes
 
     def make_policies(self, flags: PolicyOptions | None, name: str | None) -> dict[str, bv.Policy]:
@@ -79,6 +75,20 @@ class Study:
         if not chosen:
             raise SettingsError(f"No policy is given. Add {_POLICY_KINDS}.")
         return {name: _make_policy(name, replace(options, **overrides)) for name, options in chosen.items()}
+
+
+def _tell_reading(episodes: bv.Episodes) -> None:
+    """Say how the log was read, which shows a misspelled action or a column of "5 mg" at a glance."""
+    schema = episodes.schema
+    actions = (
+        f"{label!r} ({sum((step.action == code).sum() for step in episodes.steps):,})"
+        for code, label in enumerate(schema.actions)
+    )
+    tell(f"Rows by action: {', '.join(actions)}.")
+    if categories := [f"{c.name!r} ({len(c.levels)} levels)" for c in schema.columns if c.levels]:
+        tell(f"Categories: {', '.join(categories)}.")
+    for note in episodes.notes:
+        tell(note)
 
 
 def _make_policy(name: str, options: PolicyOptions) -> bv.Policy:

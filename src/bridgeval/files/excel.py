@@ -26,6 +26,7 @@ def read_sheet(data: bytes, sheet: str | None, header_row: int | None) -> pl.Dat
             unnamed_column_prefix=_ADDED,
         )
         sheets = [found for found in map(load, [sheet] if sheet else book.sheet_names) if found.height]
+        sheets = [found for found in sheets if found.width > 1] or sheets  # one column is a note, not a log
         if not sheets:
             raise FileError("it has no rows of data. Export the log again.")
         if len(sheets) > 1:
