@@ -7,7 +7,7 @@ from .values import Locate, factorize
 
 _DATES = (
     "%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d",
-    "%d/%B/%y", "%d/%B/%Y", "%B/%d/%Y", "%Y/%m", "%m/%Y", "%B/%Y",
+    "%d/%B/%y", "%d/%B/%Y", "%d%B%Y", "%B/%d/%Y", "%Y/%m", "%m/%Y", "%B/%Y",
 )  # fmt: skip
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 _DATE_AND_TIME = r"^(?<date>.*?)(?:[T, ]+(?<time>\d{1,2}:\d\d.*))?$"

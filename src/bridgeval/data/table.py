@@ -80,18 +80,23 @@ class Table:
 
 def as_series(values: Any) -> pl.Series:
     """Any one-dimensional column as a polars series of numbers, booleans, times or text."""
-    if hasattr(values, "factorize") and not _is_plain_array(values):
+    if isinstance(values, pl.Series) or hasattr(values, "to_pylist"):
+        return _from_polars(values if isinstance(values, pl.Series) else pl.Series(values))
+    if isinstance(values, np.ndarray) and values.ndim != 1:
+        raise DataError(f"A column has shape {values.shape}. Give one value per row.")
+    dtype = getattr(values, "dtype", np.dtype(object))
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(np.asarray(values))
+    if getattr(dtype, "kind", None) in ("m", "M"):
+        return pl.Series(np.asarray(values, dtype=f"{dtype.kind}8[us]"))
+    if hasattr(values, "factorize"):
         # By way of codes, pandas' own types convert quickly and without pyarrow.
         codes, distinct = values.factorize()
         return _from_objects([*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
-    if _is_plain_array(values):
-        array = np.asarray(values)
-        if array.ndim != 1:
-            raise DataError(f"A column has shape {array.shape}. Give one value per row.")
-        return pl.Series(array.astype("datetime64[us]") if array.dtype.kind == "M" else array)
-    if not isinstance(values, pl.Series) and not hasattr(values, "to_pylist"):
-        return _from_objects(values.tolist() if isinstance(values, np.ndarray) else list(values))
-    series = values if isinstance(values, pl.Series) else pl.Series(values)
+    return _from_objects(values.tolist() if hasattr(values, "tolist") else list(values))
+
+
+def _from_polars(series: pl.Series) -> pl.Series:
     if isinstance(series.dtype, pl.Categorical | pl.Enum):
         return series.cast(pl.String)
     if series.dtype.is_nested() or series.dtype == pl.Object:
@@ -99,13 +104,8 @@ def as_series(values: Any) -> pl.Series:
     return series.cast(pl.Float64) if series.dtype.is_decimal() else series
 
 
-def _is_plain_array(values: Any) -> bool:
-    dtype = getattr(values, "dtype", None)
-    return isinstance(dtype, np.dtype) and dtype.kind in "biufM"
-
-
 def _from_objects(values: list[Any]) -> pl.Series:
-    if not set(map(type, values)) <= {str, type(None)}:
+    if not set(map(type, values)) <= {str, int, bool, type(None)}:
         labels = (None if value is None else as_label(value) for value in values)
         values = [None if label != label else label for label in labels]  # NaN marks missing text too
     return pl.Series(values, strict=False)

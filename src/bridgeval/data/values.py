@@ -24,10 +24,14 @@ def interpret(series: pl.Series, locate: Locate, advice: str = "") -> pl.Series:
         whole = text.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == parsed.null_count() else parsed
     words = text.filter(stray).unique()
-    if parsed.count() == 0 and set(words.head(7).str.to_lowercase()) <= {"true", "false"}:
+    if parsed.count() == 0 and words.str.to_lowercase().is_in(["true", "false"]).all():
         return (text.str.to_lowercase() == "true").scatter((~present).arg_true(), None)
-    # Many distinct numbers beside one word are still numbers, however often the word occurs.
-    if parsed.count() >= stray.sum() or parsed.n_unique() > 3 * len(words):
+    mostly_numbers = (
+        parsed.count() >= stray.sum()
+        or parsed.n_unique() > 3 * len(words)  # however often the word occurs
+        or words.str.contains(r"^[-+]?[\d.]+,[\d,.]+$").all()  # decimal or thousands commas
+    )
+    if mostly_numbers:
         row = int(stray.arg_true()[0])
         raise DataError(
             f"Column {series.name!r} holds numbers, but has {series[row]!r} at {locate(row)}. "

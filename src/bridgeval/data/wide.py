@@ -49,6 +49,11 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
     long |= {n: table[n].gather(rows) for n in table.names if n in fixed or n not in {*numbered, *sources}}
     if reward not in sources:
         reward = table.resolve(reward, "reward")
+        if options.get("short_episodes") not in (None, "ended"):
+            raise DataError(
+                f"The reward {reward!r} has no step, so it is paid when an episode ends. Leave it empty for "
+                "the episodes that were cut off, and set short_episodes='ended' and missing='censor'."
+            )
         long[reward] = pl.Series(np.where(last, as_numbers(table[reward], table.locate)[rows], 0.0))
     if episode is None:
         episode, long["row"] = "row", pl.Series(rows)

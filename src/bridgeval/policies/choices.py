@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..data.labels import find_label, listing
+from ..data.labels import as_label, find_label, listing
 from ..data.schema import Schema
 from ..data.table import Table, as_series
 from ..data.values import factorize
@@ -18,10 +18,12 @@ _ROUNDING = 5.01e-4
 
 
 def action_code(label: object, schema: Schema) -> int:
+    if label is None:
+        raise PolicyError("The policy gives no action (None). Make it return one.")
     code = find_label(label, schema.actions)
     if code is None:
         raise PolicyError(
-            f"The policy takes the action {label!r}, which column {schema.action!r} of the log never has, so "
+            f"The policy takes the action {as_label(label)!r}, which column {schema.action!r} never has, so "
             f"its effect cannot be learned. Choose among {listing(schema.actions)}."
         )
     return code
@@ -33,7 +35,7 @@ def from_answer(answer: Any, rows: Rows, actions: Sequence[object] | None = None
         return from_probabilities(answer.items(), rows)
     if hasattr(answer, "columns"):
         table = Table.of(answer)
-        return from_probabilities(zip(actions or table.names, map(table.__getitem__, table.names)), rows)  # noqa: B905
+        return from_probabilities(((name, table[name]) for name in table.names), rows)
     if isinstance(answer, str | tuple) or not hasattr(answer, "__len__"):
         return from_label(answer, rows)
     if hasattr(answer, "shape") or (len(answer) and isinstance(answer[0], list | np.ndarray)):
@@ -88,8 +90,8 @@ def from_probabilities(columns: Iterable[tuple[object, Any]], rows: Rows, source
     if wrong.any():
         row = int(wrong.argmax())
         raise PolicyError(
-            f"The policy's probabilities{source} sum to {totals[row]:.6g}, not 1, at {rows.locate(row)}. Give "
-            f"a probability for each action that it takes ({listing(schema.actions)}), to 3 decimals or more."
+            f"The policy's probabilities{source} sum to {totals[row]:.6g}, not 1, at {rows.locate(row)}. "
+            f"Give one for each action that it takes ({listing(schema.actions)}), to 3 decimals or more."
         )
     matrix /= totals[:, None]
     return matrix
