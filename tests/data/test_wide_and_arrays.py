@@ -112,3 +112,7 @@ def test_bad_arrays():
 def test_a_final_reward_is_not_paid_to_a_censored_episode(log, read_wide):
     with pytest.raises(bv.DataError, match="paid when an episode ends"):
         read_wide(widen(log).with_columns(final=1), reward="final", short_episodes="censored")
+
+
+def test_a_pandas_pivot_is_a_wide_table(log, read, read_wide, same):
+    assert same(read_wide(log.to_pandas().pivot(index="patient", columns="day")), read(log))

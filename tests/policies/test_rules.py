@@ -60,11 +60,11 @@ def test_numbers_and_conditions_as_actions(labels, rule):
 @pytest.mark.parametrize(
     "rule",
     [
-        "open('notes.txt')", "__import__('math')", "bp.mean()", "bp.__class__", "bp[0]", "max(bp)", "sum(bp)",
+        "open('notes.txt')", "__import__('math')", "bp.mean()", "bp.__class__", "bp[0]", "max(bp)",
         "[x for x in bp]", "(lambda: 1)()", "(x := 1)", "f'{bp}'", "abs(*bp)", "abs(x=bp)", "col(ward)",
-        "bp is None", "bp == None", "bp in ward", "{**bp}", "1 << 99", "b'x'", "1j", "import math", "", "bp <",
-        "(bp > 1) & (bp < 4)", "9" * 400, "-" * 9000 + "1", "1+" * 4000 + "1", "(" * 999 + ")" * 999, "1" * 10_001,
-        "\0", None,
+        "bp is None", "bp == None", "bp in ward", "{**bp}", "1 << 99", "b'x'", "1j", "import math", "",
+        "(bp > 1) & (bp < 4)", "9" * 400, "-" * 9000 + "1", "1+" * 4000 + "1", "(" * 999 + ")" * 999,
+        "bp <", "sum(bp)", "1" * 10_001, "\0", None,
     ],
     ids=lambda rule: repr(rule)[:20],
 )  # fmt: skip

@@ -13,6 +13,8 @@ from .schema import ROLES, Column, Role, Schema
 from .table import Table
 from .values import Locate, as_numbers, factorize, interpret
 
+_SAMPLE = 10_000
+
 
 def read_features(
     table: Table, names: Collection[str], declared: Collection[str]
@@ -39,11 +41,11 @@ def read_features(
 
 def learn_actions(series: pl.Series, rows: Ints) -> tuple[tuple[Label, ...], Ints]:
     """The labels of the actions taken in `rows`, and each row's code."""
-    levels, codes = _learn_levels(series, rows)
+    levels, codes = _learn_levels(series, rows, MAX_ACTIONS)
     mostly_distinct = levels.dtype.is_float() and len(levels) > max(10, len(rows) / 2)
     if len(levels) > MAX_ACTIONS or mostly_distinct:
         raise DataError(
-            f"The action column {series.name!r} has {len(levels):,} distinct values in {len(rows):,} rows, "
+            f"The action column {series.name!r} has {len(levels):,} distinct values in {len(codes):,} rows, "
             f"such as {listing(levels.head(3))}. Actions must be a few repeated choices, at most "
             f"{MAX_ACTIONS}. If it is a continuous quantity, group it into a few ranges."
         )
@@ -51,21 +53,28 @@ def learn_actions(series: pl.Series, rows: Ints) -> tuple[tuple[Label, ...], Int
 
 
 def learn_categories(series: pl.Series, rows: Ints) -> tuple[Column, Ints]:
-    levels, codes = _learn_levels(series, rows)
+    levels, codes = _learn_levels(series, rows, MAX_LEVELS)
     if len(levels) > MAX_LEVELS:
         raise DataError(
-            f"Categorical column {series.name!r} has {len(levels):,} levels, such as "
+            f"Categorical column {series.name!r} has {len(levels):,} levels in {len(codes):,} rows, such as "
             f"{listing(levels.head(3))}; the limit is {MAX_LEVELS}. Merge rare levels, convert the column "
             "to numbers, or leave it out."
         )
     return Column(series.name, tuple(None if level is None else as_label(level) for level in levels)), codes
 
 
-def _learn_levels(series: pl.Series, rows: Ints) -> tuple[pl.Series, Ints]:
+def _learn_levels(series: pl.Series, rows: Ints, most: int) -> tuple[pl.Series, Ints]:
+    """Factorize `rows`, or only the first few if these have too many levels already."""
+    if len(rows) > _SAMPLE and len(factorize(series.gather(rows[:_SAMPLE]))[0]) > most:
+        rows = rows[:_SAMPLE]
     if len(rows) < len(series):  # levels seen only in unused rows must not count
-        return factorize(series.gather(rows))
-    levels, codes = factorize(series)
-    return levels, codes[rows]
+        levels, codes = factorize(series.gather(rows))
+    else:
+        levels, codes = factorize(series)
+        codes = codes[rows]
+    if levels.dtype.is_float() and levels.is_infinite().any():
+        raise DataError(f"Column {series.name!r} has an infinite value among its labels. Correct it.")
+    return levels, codes
 
 
 def learn_numbers(series: pl.Series, rows: Ints, flagged: bool, locate: Locate) -> Column:

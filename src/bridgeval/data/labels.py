@@ -56,7 +56,7 @@ def find_names(name: str, names: Sequence[str]) -> list[str]:
 def as_names(names: Names) -> tuple[str, ...]:
     if names is None:
         return ()
-    return (names,) if isinstance(names, str) else tuple(str(name) for name in names)
+    return (str(names),) if isinstance(names, str | int) else tuple(str(name) for name in names)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

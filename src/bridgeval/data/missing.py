@@ -19,7 +19,7 @@ _CHOICES = """Set missing to one of these, for all columns or column by column:
   'indicator': keep the rows and record that the value was missing (state and proxies only). Assumes that \
 being missing meets the conditions of the column's role.
   'censor': cut each episode off before its first incomplete row. Assumes that, given the previous row, \
-being incomplete says nothing about what followed.
+being incomplete says nothing about what followed, and that first rows are incomplete at random.
   'drop': leave out every episode with an incomplete row. Assumes that values are missing completely at \
 random."""
 

@@ -66,7 +66,7 @@ def find_runs(
             )
         return Runs(ids, np.argsort(codes), starts, lengths, ended), None
 
-    times, time_codes = factorize_complete(table, _read_steps(table, step), "step")
+    times, time_codes = _read_steps(table, step)
     keys = codes * len(times)
     keys += time_codes
     del codes
@@ -87,7 +87,7 @@ def find_runs(
         return runs, None
     numbers = times.to_numpy()
     if not np.isfinite(numbers).all():
-        raise DataError(f"Step column {step!r} has an infinite value. Give every row a finite step.")
+        raise DataError(f"Step column {step!r} has a value that is not finite. Give every row a step.")
     if (numbers == np.rint(numbers)).all():
         _refuse_gaps(table, runs, numbers[time_codes], step_size)
     shared = not time_codes[starts].any() and (time_codes[starts + lengths - 1] == lengths - 1).all()
@@ -106,11 +106,21 @@ def factorize_complete(table: Table, series: pl.Series, role: str) -> tuple[pl.S
     return levels, codes
 
 
-def _read_steps(table: Table, step: str) -> pl.Series:
-    series = interpret(table[step], table.locate)
-    if series.dtype == pl.String and not find_missing(series).any():
-        return parse_dates(series, table.locate)
-    return series
+def _read_steps(table: Table, step: str) -> tuple[pl.Series, Ints]:
+    """The distinct steps in order, and each row's position among them."""
+    levels, codes = factorize_complete(table, table[step], "step")
+    if levels.dtype != pl.String:
+        return levels, codes
+
+    def locate(level: int) -> str:
+        return table.locate(int(np.argmax(codes == level)))
+
+    # Text is parsed once per distinct value.
+    values = interpret(levels, locate)
+    if values.dtype == pl.String:
+        values = parse_dates(values, locate)
+    levels, ranks = factorize(values)
+    return levels, ranks[codes]
 
 
 def _refuse_gaps(table: Table, runs: Runs, steps: Floats, step_size: int) -> None:

@@ -7,19 +7,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..arrays import Floats
 from ..errors import DataError
 from .labels import as_label, find_names, listing, suggestion
+from .values import as_numbers
 
 
 class Table:
     """Named columns, each converted to polars on first use, so that unused ones cost nothing."""
 
     def __init__(self, columns: Iterable[tuple[object, Any]], keys: Sequence[str] = ()) -> None:
-        named = [(str(name), values) for name, values in columns]
+        # pandas' pivot names columns by pairs such as ("bp", 1).
+        named = [("_".join(map(str, n)) if isinstance(n, tuple) else str(n), values) for n, values in columns]
         self.names = [name for name, _ in named]
         self.keys = tuple(keys)  # the episode and step columns, by which messages point at a row
         self._given = dict(named)
         self._converted: dict[str, pl.Series] = {}
+        self._numbers: dict[str, Floats] = {}
         lengths = {len(values) for _, values in named}
         if len(lengths) > 1:
             raise DataError(f"The columns differ in length ({listing(sorted(lengths))}). Make them equal.")
@@ -62,11 +66,17 @@ class Table:
             self._converted[name] = as_series(self._given[name]).alias(name)
         return self._converted[name]
 
+    def numbers(self, name: str) -> Floats:
+        if name not in self._numbers:
+            self._numbers[name] = as_numbers(self[name], self.locate)
+        return self._numbers[name]
+
     def has_category_type(self, name: str) -> bool:
         dtype = getattr(self._given[name], "dtype", None)
         return isinstance(dtype, pl.Categorical | pl.Enum) or getattr(dtype, "name", "") == "category"
 
     def without(self, names: Collection[str]) -> "Table":
+        """A new view, less the named columns that are no keys, and less all conversions made so far."""
         kept = [name for name in self.names if name in self.keys or name not in names]
         return Table(((name, self._given[name]) for name in kept), self.keys)
 
@@ -97,7 +107,7 @@ def as_series(values: Any) -> pl.Series:
 
 
 def _from_polars(series: pl.Series) -> pl.Series:
-    if isinstance(series.dtype, pl.Categorical | pl.Enum):
+    if isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Int128 | pl.UInt128):  # NumPy has none of these
         return series.cast(pl.String)
     if series.dtype.is_nested() or series.dtype == pl.Object:
         return _from_objects(series.to_list())
@@ -108,4 +118,4 @@ def _from_objects(values: list[Any]) -> pl.Series:
     if not set(map(type, values)) <= {str, int, bool, type(None)}:
         labels = (None if value is None else as_label(value) for value in values)
         values = [None if label != label else label for label in labels]  # NaN marks missing text too
-    return pl.Series(values, strict=False)
+    return _from_polars(pl.Series(values, strict=False))

@@ -9,11 +9,11 @@ import polars as pl
 
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
-from .labels import as_names, find_names, fold, listing
+from .labels import as_names, fold, listing
 from .runs import factorize_complete
 from .schema import ROLES
 from .table import Table
-from .values import as_numbers, find_missing
+from .values import find_missing
 
 NAME_THEN_STEP = r"(?P<name>.+?)[_. ]?(?P<step>\d+)"
 
@@ -44,9 +44,9 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
     long = {name: series.gather(positions * table.height + rows) for name, series in stacked.items()}
 
     # The other columns hold for the whole episode.
-    numbered = {column for columns in sources.values() for column in columns}
+    numbered = {*sources, *(column for columns in sources.values() for column in columns)}
     fixed = {table.resolve(name, "fixed column") for name in named if name not in sources}
-    long |= {n: table[n].gather(rows) for n in table.names if n in fixed or n not in {*numbered, *sources}}
+    long |= {n: table[n].gather(rows) for n in table.names if n in fixed or n not in numbered}
     if reward not in sources:
         reward = table.resolve(reward, "reward")
         if options.get("short_episodes") not in (None, "ended"):
@@ -54,7 +54,7 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
                 f"The reward {reward!r} has no step, so it is paid when an episode ends. Leave it empty for "
                 "the episodes that were cut off, and set short_episodes='ended' and missing='censor'."
             )
-        long[reward] = pl.Series(np.where(last, as_numbers(table[reward], table.locate)[rows], 0.0))
+        long[reward] = pl.Series(np.where(last, table.numbers(reward)[rows], 0.0))
     if episode is None:
         episode, long["row"] = "row", pl.Series(rows)
     long["step"] = pl.Series(np.array(steps)[positions])
@@ -85,14 +85,15 @@ def _find_sources(
 ) -> dict[str, list[str]]:
     """One column per step for each named variable that has steps, and for the others that are complete."""
     spelling = {fold(name): name for name in named}
+    unnumbered = {fold(name): name for name in table.names}
     sources = {}
     for stem, family in families.items():
         odd = [step for step in steps if len(family.get(step, ())) != 1]
-        plain = find_names(stem, table.names)
+        plain = unnumbered.get(stem)
         name = spelling.get(stem, stem)
         if stem in spelling and plain:
             raise DataError(
-                f"{name!r} could be the column {plain[0]!r} or the columns "
+                f"{name!r} could be the column {plain!r} or the columns "
                 f"{listing((found[0] for found in family.values()), 3)}. Rename one or the other."
             )
         if stem in spelling and odd:
@@ -106,13 +107,13 @@ def _find_sources(
 
 
 def _stack(table: Table, names: Sequence[str]) -> pl.Series:
-    parts = []
-    for name in names:
-        # An empty column has no type of its own, and NaN must not turn into the text "NaN".
-        column = table[name].fill_nan(None) if table[name].dtype.is_float() else table[name]
-        empty = column.null_count() == len(column)
-        parts.append((pl.Series([None] * len(column)) if empty else column).to_frame("value"))
-    return pl.concat(parts, how="vertical_relaxed").to_series()
+    columns = [table[name] for name in names]
+    if len({column.dtype for column in columns}) == 1:
+        return pl.concat(columns)
+    # NaN must not turn into the text "NaN", and an empty column has no type of its own.
+    columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
+    columns = [column if column.count() else pl.Series([None] * len(column)) for column in columns]
+    return pl.concat([column.to_frame("value") for column in columns], how="vertical_relaxed").to_series()
 
 
 def _logged_cells(

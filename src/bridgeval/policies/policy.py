@@ -119,9 +119,10 @@ class Policy:
 
     def probabilities(self, episodes: Episodes) -> list[Floats]:
         """For each step, a matrix with a row per episode and a column per action of `episodes.schema`."""
+        table = episodes.table.without(())  # its converted columns are freed on return
         steps = enumerate(zip(episodes.steps, episodes.table_rows, strict=True), start=1)
         return [
-            self._choose(Rows(episodes.schema, number, episodes.table, positions, step.state))
+            self._choose(Rows(episodes.schema, number, table, positions, step.state))
             for number, (step, positions) in steps
         ]
 

@@ -95,8 +95,7 @@ class Rows:
         """A column in which the user has stored the policy's probability of one action."""
         if self._find_readable(name):
             return as_numbers(self.series(name), self.locate)
-        series = self._table[self._table.resolve(name, "policy probabilities")]
-        return as_numbers(series.gather(self._positions), self.locate)
+        return self._table.numbers(self._table.resolve(name, "policy probabilities"))[self._positions]
 
     def locate(self, row: int) -> str:
         return self._table.locate(self._positions[row])
@@ -119,9 +118,9 @@ class Rows:
         """The step, by any of its names. Refuses every other name."""
         values = self.schema.step_values
         if find_names(name, as_names(self.schema.step)):
-            if values is None:
+            if values is None or self.step_number > len(values):
                 raise self._refusal(
-                    f"may not read {name!r}: it holds dates, or differs between episodes at the same step. "
+                    f"may not read {name!r}: it holds dates, differs between episodes, or ends sooner. "
                     "Read step_number, which counts from 1 in each episode, or add the time to the state."
                 )
             return values[self.step_number - 1]
