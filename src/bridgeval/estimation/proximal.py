@@ -1,0 +1,211 @@
+"""The design of the default method, and of `fqe` and `2sls`, which are special cases of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..data.step import Step
+from ..features.basis import (
+    ActionProxyBasis,
+    BridgeBasis,
+    FirstStage,
+    Smooth,
+    StateBasis,
+    StateColumns,
+    action_flags,
+)
+from ..features.custom import CustomFeatures
+from ..features.kernels import Gaussian, Kernel, Linear, Matern, Nystrom, pick_landmarks
+from ..features.pilot import Pilot
+from ..features.proxies import Canonical
+from ..features.selection import instrument_terms, learn_metric, state_terms
+from ..features.terms import NO_TERMS
+from ..linalg import centred, inverse_root, pseudo_inverse, second_moments, whitening
+from ..parallel import each, row_blocks, total
+from ..settings import Settings, Space
+from .blocks import Columns, Moments
+from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
+from .evidence import Group, tune
+
+_INSTRUMENT_PENALTY = 3.0
+_LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
+
+
+@dataclass(frozen=True)
+class ProximalDesign:
+    """Every linear regressor has one instrument of its own; the smooth ones are regressed on instruments."""
+
+    bridge: BridgeBasis
+    first_stage: FirstStage
+    groups: Ints
+    rows: int
+    settings: Settings
+
+    @classmethod
+    def choose(cls, rows: Step, responses: Floats, actions: int, settings: Settings) -> "ProximalDesign":
+        space = settings.bridge_space or (Linear() if settings.method == "2sls" else Gaussian())
+        screening = isinstance(space, Gaussian | Matern) if settings.screening is None else settings.screening
+        pilot = Pilot.draw(rows, responses, actions, tame=screening, seed=settings.seed)
+        state_scaling, w_scaling, _ = pilot.scalings
+
+        terms, bends = NO_TERMS, np.zeros((len(state_scaling),) * 2)
+        if screening and len(state_scaling):
+            terms, bends = state_terms(pilot, len(rows))
+        bridge = BridgeBasis(StateBasis(state_scaling, terms), w_scaling, np.empty((0, 0)))
+        state = bridge.state(pilot.rows.state)
+        action_proxy = _action_proxy_basis(pilot, state, space, screening, len(rows), settings)
+        canonical = _canonical(rows, bridge, action_proxy)
+        rank = len(canonical.correlations) if settings.method == "2sls" else canonical.rank()
+        first_stage = FirstStage(action_proxy, canonical, rank)
+
+        smooth: Smooth = None
+        if isinstance(space, Kernel):
+            variates = first_stage(bridge, pilot.rows, state)
+            inputs = np.concatenate([state.scaled, variates.reward_proxy[:rank]])
+            unit = variates.action_proxy[:rank] / np.maximum(canonical.correlations[:rank, None], 1e-3)
+            if len(inputs):
+                smooth = _nystrom(
+                    space, learn_metric(pilot, inputs, unit, bends), inputs, len(rows), settings
+                )
+        elif not isinstance(space, Linear):
+            smooth = CustomFeatures.fit(space, pilot.rows.reward_proxy, pilot.rows.state)
+        bridge = replace(bridge, to_variates=canonical.reward_side[:rank], smooth=smooth)
+        sizes = [1, len(state.scaled), len(terms), rank, len(state.curves)]
+        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), len(rows), settings)
+
+    @property
+    def state(self) -> StateBasis | None:
+        return None if self.settings.method == "2sls" else self.bridge.state
+
+    @property
+    def proxies(self) -> tuple[Canonical, int]:
+        return self.first_stage.canonical, self.first_stage.rank
+
+    def columns(self, rows: Step) -> Columns:
+        bridge, (canonical, rank) = self.bridge, self.proxies
+        state = bridge.state(rows.state)
+        w, z, predicted, instrument_space = self.first_stage(bridge, rows, state)
+        regressors = bridge.stack(
+            state, w[:rank], bridge.smooth_at(state, w[:rank], rows.reward_proxy, rows.state)
+        )
+        noise = w[:rank] - predicted
+        probes = np.concatenate([w[rank:], z[rank:], z[rank - 1 : rank] * noise[rank - 1 :]])
+        if not len(w) + len(z):
+            return Columns(regressors[None], regressors, probes)
+        if self.settings.instrument_space is None and not isinstance(bridge.smooth, CustomFeatures):
+            # The kernel at W's prediction is close to the best instrument for the kernel at W.
+            instrument_space = bridge.smooth_at(state, predicted, rows.reward_proxy, rows.state)
+        if self.settings.method != "2sls":
+            # Each surplus instrument fits a little of W's noise, which this takes back out (Nagar).
+            surplus = np.minimum(len(z) - rank, canonical.concentrations[:rank, None] / 2)
+            predicted = predicted - surplus / canonical.free_rows * noise
+        return Columns(regressors[None], bridge.stack(state, predicted, instrument_space), probes)
+
+    def equations(self, moments: Moments, tuning: slice) -> Equations:
+        actions, own = len(moments.rows), len(self.groups)
+        basis, groups = self._basis(moments.phi_phi.sum(0) / self.rows)
+        exact = np.count_nonzero(groups < Group.SMOOTH)
+
+        instruments = _block_diagonal(basis[:exact, :own], self._instrument_normaliser())
+        first_stage = np.zeros((actions, len(basis), instruments.shape[1]))
+        first_stage[:, :exact] = instruments[:exact]
+        if moments.psi_phi.shape[1:] == moments.phi_phi.shape[1:] and not len(self.proxies[0].action_side):
+            first_stage[:] = basis  # with no proxies, regressors are their own instruments
+        elif exact < len(basis):
+            ridge = np.full(len(instruments), self.settings.instrument_penalty or _INSTRUMENT_PENALTY)
+            ridge[: np.count_nonzero(groups < Group.CURVES)] = 1e-3
+            gram = instruments @ moments.psi_psi @ instruments.T + np.diag(ridge)
+            cross = instruments @ moments.psi_phi @ basis[exact:].T
+            first_stage[:, exact:] = np.linalg.solve(gram, cross).mT @ instruments
+        matrix = first_stage @ moments.psi_phi @ basis.T
+
+        flat = np.where(groups == Group.INTERCEPT, 0, UNPENALISED)
+        if self.settings.method == "2sls":
+            additive = Solver(matrix, np.where(groups == Group.INTERCEPT, UNPENALISED, FORBIDDEN), flat)
+            return Equations(basis, first_stage, additive, self.rows - len(basis) - actions + 1)
+        # Keeps the estimate finite when the proxies say nothing, and fades as they strengthen.
+        flat[groups == Group.PROXY] = 4 / (4 + self.proxies[0].concentrations[: self.first_stage.rank])
+        sums = (
+            basis @ moments.phi_phi @ basis.T,
+            basis @ moments.phi_y[:, :, tuning],
+            float(moments.y_y[:, tuning].sum()),
+        )
+        targets = first_stage @ moments.psi_y[:, :, tuning]
+        solver, spent = tune(matrix, targets, sums, groups, self.rows, flat, self.settings.penalty)
+        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4))
+
+    def _basis(self, moments: Floats) -> tuple[Floats, Ints]:
+        """Whiten the state and its terms, and take the linear part out of what is penalised."""
+        ends = np.bincount(self.groups, minlength=Group.SMOOTH).cumsum()
+        raw = np.split(np.eye(len(moments)), ends)
+        if self.bridge.smooth is not None:
+            raw[Group.SMOOTH] = self.bridge.smooth.normaliser() @ raw[Group.SMOOTH]
+
+        def beyond(rows: Floats, known: Floats) -> Floats:
+            cross = moments @ known.T
+            result: Floats = rows - rows @ cross @ pseudo_inverse(known @ cross) @ known
+            return result
+
+        state = raw[Group.STATE] - raw[Group.STATE] @ moments[:, :1] * raw[Group.INTERCEPT]
+        parts = [raw[Group.INTERCEPT], inverse_root(state @ moments @ state.T) @ state]
+        terms = raw[Group.TERMS]
+        if len(terms):
+            terms = beyond(terms, np.concatenate(parts))
+            terms = whitening(terms @ moments @ terms.T) @ terms
+        parts += [terms, raw[Group.PROXY]]
+        penalised = beyond(np.concatenate(raw[Group.CURVES :]), np.concatenate(parts))
+        sizes = [len(part) for part in (*parts, *raw[Group.CURVES :])]
+        return np.concatenate([*parts, penalised]), np.repeat(np.arange(len(Group)), sizes)
+
+    def _instrument_normaliser(self) -> Floats:
+        chosen = self.settings.instrument_space is not None or isinstance(self.bridge.smooth, CustomFeatures)
+        smooth = self.first_stage.action_proxy.smooth if chosen else self.bridge.smooth
+        return np.empty((0, 0)) if smooth is None else smooth.normaliser()
+
+
+def _block_diagonal(first: Floats, second: Floats) -> Floats:
+    result = np.zeros((len(first) + len(second), first.shape[1] + second.shape[1]))
+    result[: len(first), : first.shape[1]], result[len(first) :, first.shape[1] :] = first, second
+    return result
+
+
+def _action_proxy_basis(
+    pilot: Pilot, state: StateColumns, bridge_space: Space, screening: bool, rows: int, settings: Settings
+) -> ActionProxyBasis:
+    basis = ActionProxyBasis(pilot.scalings[2], NO_TERMS, pilot.action_shares)
+    if not len(basis.scaling):
+        return basis
+    space = settings.instrument_space or (None if isinstance(bridge_space, Kernel) else bridge_space)
+    if isinstance(space, Kernel):
+        inputs = np.concatenate([pilot.scaled[2], state.scaled])
+        metric = whitening(second_moments(centred(inputs)))
+        basis = replace(basis, smooth=_nystrom(space, metric / np.sqrt(len(metric)), inputs, rows, settings))
+    elif space is not None and not isinstance(space, Linear):
+        basis = replace(basis, smooth=CustomFeatures.fit(space, pilot.rows.action_proxy, pilot.rows.state))
+    if basis.smooth is not None or (screening and space is None):
+        basis = replace(basis, terms=instrument_terms(pilot, basis, state))
+    return basis
+
+
+def _canonical(rows: Step, bridge: BridgeBasis, action_proxy: ActionProxyBasis) -> Canonical:
+    actions = len(action_proxy.action_shares)
+
+    def products(part: slice) -> Floats:
+        block = rows.take(part)
+        state, flags = bridge.state(block.state), action_flags(block, actions)
+        candidates, _ = action_proxy(block, state, flags)
+        x = np.concatenate([flags, bridge.with_proxy(state, block.reward_proxy), candidates])
+        return x @ x.T
+
+    moments = total(each(products, row_blocks(len(rows)))) / len(rows)
+    state = len(bridge.state.scaling) + len(bridge.state.terms)
+    return Canonical.fit(moments, len(rows), actions, state, len(bridge.proxy_scaling))
+
+
+def _nystrom(kernel: Kernel, metric: Floats, inputs: Floats, rows: int, settings: Settings) -> Nystrom:
+    """`metric` gives the inputs a total variance of 1. More rows bring more landmarks and finer detail."""
+    metric = metric / (kernel.bandwidth or 1.4 * (rows / 1000) ** -0.1)
+    count = settings.landmarks or min(int(_LANDMARKS_PER_ROOT_ROW * np.sqrt(rows)), _MOST_LANDMARKS)
+    points = metric @ inputs
+    return Nystrom(kernel, metric, pick_landmarks(points, rows if count == "all" else count, settings.seed))

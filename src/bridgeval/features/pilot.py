@@ -1,0 +1,94 @@
+"""The rows on which a step's features are chosen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..data.step import Step
+from ..linalg import Span, centred, squares
+from ..parallel import each, row_blocks
+from .basis import action_flags
+from .kernels import offset
+from .scaling import Scaling, wild_columns
+
+
+def spread_sample(key: Floats, count: int, seed: int) -> Ints:
+    """Rows evenly spaced in the order of `key`: a sample that does not depend on the order of the rows."""
+    places = (np.arange(count) + offset(seed)) * (len(key) / count)
+    return np.argsort(key)[places.astype(np.intp)]
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A sample of one step, with the scalings of the state, the reward proxy and the action proxy."""
+
+    rows: Step
+    responses: Floats
+    """What a bridge must fit under the reference policies, centred and scaled."""
+    action_shares: Floats
+    scalings: tuple[Scaling, ...]
+    columns: tuple[Floats, ...]
+    """Each scaling applied to these rows."""
+
+    @classmethod
+    def draw(cls, rows: Step, responses: Floats, actions: int, *, tame: bool, seed: int) -> "Pilot":
+        shares = np.bincount(rows.action, minlength=actions) / len(rows)
+        scalings = tuple(map(Scaling.fit, _roles(rows)))
+        # Enough rows to find any term that could bias the answer by a fraction of its standard error.
+        if len(rows) > (size := max(3072, int(30 * np.sqrt(len(rows))))):
+
+            def radius(block: slice) -> Floats:
+                parts = [scale(role[block]) for scale, role in zip(scalings, _roles(rows), strict=True)]
+                return squares(np.concatenate([*parts, responses[:, block]]).T)
+
+            key = np.concatenate(list(each(radius, row_blocks(len(rows))))) + shares[rows.action]
+            sample = spread_sample(key, size, seed)
+            rows, responses = rows.take(sample), centred(responses[:, sample])
+
+        columns = tuple(scale(role) for scale, role in zip(scalings, _roles(rows), strict=True))
+        if tame and (wild := wild_columns(np.concatenate(columns))).any():
+            by_role = np.split(wild, np.cumsum([len(part) for part in columns[:-1]]))
+            scalings = tuple(map(Scaling.taming, scalings, columns, by_role))
+            columns = tuple(scale(role) for scale, role in zip(scalings, _roles(rows), strict=True))
+        return cls(rows, responses, shares, scalings, columns)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def scaled(self) -> tuple[Floats, ...]:
+        return tuple(part[: len(scale)] for part, scale in zip(self.columns, self.scalings, strict=True))
+
+    @cached_property
+    def flags(self) -> Floats:
+        return action_flags(self.rows, len(self.action_shares))
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """Centred action flags. With two actions the second only mirrors the first."""
+        return centred(self.flags[:1] if len(self.flags) == 2 else self.flags)
+
+    @cached_property
+    def actions(self) -> Span:
+        return Span(self.flags / np.sqrt(np.maximum(self.flags.sum(1, keepdims=True), 1)))
+
+    @cached_property
+    def actions_and_state(self) -> Span:
+        return self.actions.including(self.scaled[0])
+
+    @cached_property
+    def everything_linear(self) -> Span:
+        return self.actions_and_state.including(np.concatenate(self.scaled[1:]))
+
+    @cached_property
+    def unexplained(self) -> Floats:
+        """The responses less their linear fit, then the same times each contrast: what differs by action."""
+        common = self.everything_linear.residual(self.responses)
+        by_action = (self.contrasts[:, None] * common).reshape(-1, len(self))
+        return np.concatenate([common, self.everything_linear.residual(by_action)])
+
+
+def _roles(rows: Step) -> tuple[Floats, Floats, Floats]:
+    return rows.state, rows.reward_proxy, rows.action_proxy

@@ -1,0 +1,73 @@
+"""Small pieces of linear algebra that tolerate constant and collinear columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Floats
+
+NEGLIGIBLE_VARIANCE = 1e-9
+"""Among columns of unit scale, a direction that varies less than this is rounding error."""
+
+
+def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
+    """The directions that vary, as rows, and their standard deviations as a column."""
+    variances, axes = np.linalg.eigh(covariance)
+    varies = variances > NEGLIGIBLE_VARIANCE
+    return axes.T[varies], np.sqrt(variances[varies, None])
+
+
+def whitening(covariance: Floats) -> Floats:
+    """A matrix B, with a row for each direction that varies, such that B C B' = I."""
+    axes, deviations = principal_axes(covariance)
+    return axes / deviations
+
+
+def inverse_root(covariance: Floats) -> Floats:
+    """C^(-1/2): the whitening that stays closest to the original columns."""
+    axes, deviations = principal_axes(covariance)
+    return axes.T @ (axes / deviations)
+
+
+def pseudo_inverse(covariance: Floats) -> Floats:
+    root = whitening(covariance)
+    return root.T @ root
+
+
+def invert(matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrices), np.float64)
+
+
+def squares(columns: Floats) -> Floats:
+    """Sums of squares along the last axis."""
+    result: Floats = np.vecdot(columns, columns)
+    return result
+
+
+def centred(columns: Floats) -> Floats:
+    result: Floats = columns - columns.sum(-1, keepdims=True) / columns.shape[-1]
+    return result
+
+
+def second_moments(columns: Floats) -> Floats:
+    result: Floats = columns @ columns.T / columns.shape[1]
+    return result
+
+
+@dataclass(frozen=True)
+class Span:
+    """The linear span of some columns of data."""
+
+    basis: Floats
+    """Orthonormal, shaped (rank, rows)."""
+
+    def residual(self, columns: Floats) -> Floats:
+        result: Floats = columns - (columns @ self.basis.T) @ self.basis
+        return result
+
+    def including(self, columns: Floats) -> "Span":
+        if not len(columns):
+            return self
+        new = self.residual(columns)
+        new = whitening(second_moments(new)) @ new / np.sqrt(new.shape[1])
+        return Span(np.concatenate([self.basis, new]))

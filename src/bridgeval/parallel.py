@@ -1,0 +1,55 @@
+"""Cutting rows into blocks, and working through the blocks on all cores."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, reduce
+from itertools import pairwise
+from operator import add
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+BLOCK_ROWS = 2048
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+def row_blocks(rows: int) -> list[slice]:
+    """Slices of nearly equal size that cover the rows."""
+    count = max(-(-rows // BLOCK_ROWS), 1)
+    return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
+
+
+def each(function: Callable[[_Item], _Value], items: Sequence[_Item]) -> Iterator[_Value]:
+    """Map in order, so that sums do not depend on the number of threads."""
+    pool = _pool.get()
+    return map(function, items) if pool is None or len(items) < 2 else pool.map(function, items)
+
+
+def total(parts: Iterable[_Value]) -> _Value:
+    return reduce(add, parts)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def on_all_cores() -> Iterator[None]:
+    """Give BLAS's threads to whole blocks instead: inside small products they gain nothing."""
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    pool = ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
+    token = _pool.set(pool if threads > 1 else None)
+    try:
+        # Weights can overflow on a hopeless log, which the result then reports as not identified.
+        with _blas().limit(limits=1), np.errstate(all="ignore"):
+            yield
+    finally:
+        _pool.reset(token)
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""What an evaluation returns, and how it turns into text and files."""

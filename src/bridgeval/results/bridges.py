@@ -1,0 +1,56 @@
+"""The fitted bridge functions of one step, to call on new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data.labels import as_label, find_label, listing
+from ..data.schema import Schema
+from ..errors import PolicyError
+from ..estimation.design import Basis
+from ..parallel import row_blocks
+from ..policies.policy import Policy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bridge:
+    """q_t and v_t: the reward still to come, discounted to this step, as functions of (W, S).
+
+    Only their averages over the hidden state are effects. A single row's value is not a prediction.
+    """
+
+    step: int
+    """Counted from 0."""
+    basis: Basis
+    coefficients: Floats
+    """Shaped (actions, features). NaN for an action that the log lacks at this step."""
+    schema: Schema
+    reads_proxy: bool
+    policy: Policy | None
+
+    def q(self, frame: Any, action: object = None) -> Floats:
+        """q at each row: for one action, or with a column for each of `schema.actions`."""
+        state = self.schema.encode(frame, "state")
+        proxy = self.schema.encode(frame, "reward_proxy") if self.reads_proxy else state[:, :0]
+        parts = [self.coefficients[:, None] @ self.basis(state[b], proxy[b]) for b in row_blocks(len(state))]
+        values: Floats = np.concatenate(parts, 2)[:, 0].T
+        if action is None:
+            return values
+        code = find_label(as_label(action), self.schema.actions)
+        if code is None:
+            raise PolicyError(f"The log has no action {action!r}. Use one of {listing(self.schema.actions)}.")
+        return values[:, code]
+
+    def v(self, frame: Any, policy: Policy | None = None) -> Floats:
+        """q averaged over the policy's actions. Pass `policy` if it could not be saved with the result."""
+        policy = policy or self.policy
+        if policy is None:
+            raise PolicyError("A function or model is not saved with a result. Pass it as v(frame, policy).")
+        chances = policy.probabilities_for(frame, self.schema, self.step)
+        result: Floats = np.where(chances > 0, chances * self.q(frame), 0).sum(1)
+        return result
+
+    def __repr__(self) -> str:
+        return f"<Bridge: step {self.step + 1}, {self.coefficients.shape[1]} features for each action>"
