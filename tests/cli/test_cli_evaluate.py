@@ -1,13 +1,18 @@
+from dataclasses import fields
+from typing import get_args
+
 import polars as pl
 import pytest
 
 import bridgeval as bv
+from bridgeval.cli import options
+from bridgeval.settings import KERNELS, Options
 
 ROLES = bv.simulate.WORLDS["linear"].roles
 
 
-def library_value(table, policy, roles=None, **settings):
-    result = bv.evaluate(bv.Episodes.from_frame(table, **ROLES | (roles or {})), policy, **settings)
+def library_value(table, policy, **settings):
+    result = bv.evaluate(bv.Episodes.from_frame(table, **ROLES), policy, **settings)
     return pytest.approx(result.value)
 
 
@@ -16,7 +21,7 @@ def library_value(table, policy, roles=None, **settings):
     [
         ("--always 1", bv.Policy.always(1)),
         ("--policy-columns 0=p0,1=p1", bv.Policy.from_columns({0: "p0", 1: "p1"})),
-        ("--policy-columns 0=p0 --policy-columns 1=p1", bv.Policy.from_columns({0: "p0", 1: "p1"})),
+        ("--sequence 0 --sequence 1", bv.Policy.from_sequence([0, 1])),
         ("--sequence 1,0", bv.Policy.from_sequence([1, 0])),
         ("--rule '1 if s0 > 0 else 0' --epsilon 0.2", bv.Policy.from_rule("1 if s0 > 0 else 0", epsilon=0.2)),
     ],
@@ -32,6 +37,18 @@ def test_settings_reach_the_estimator(cli):
     wide, narrow = cli.json(line), cli.json(f"{line} --level 0.5")
     assert wide["value"] == library_value(cli.table, bv.Policy.always(1), method="2sls", discount=0.5)
     assert wide["interval"][0] < narrow["interval"][0] < narrow["interval"][1] < wide["interval"][1]
+
+
+def test_tuning_reaches_the_estimator(cli):
+    flags = "--bridge-space matern --landmarks 20 --penalty 0.1 --no-screening --seed 4"
+    tuning = {"bridge_space": "matern", "landmarks": 20, "penalty": 0.1, "screening": False, "seed": 4}
+    answer = cli.json(f"evaluate log.csv {cli.roles} --always 1 {flags}")
+    assert answer["value"] == library_value(cli.table, bv.Policy.always(1), **tuning)
+
+
+def test_every_setting_of_the_library_has_a_flag():
+    assert {field.name for field in fields(options.Settings)} == {*Options.__annotations__, "level"}
+    assert get_args(options.Kernel) == tuple(KERNELS)
 
 
 def test_a_spreadsheets_export_gives_the_same_answer(cli):
@@ -55,7 +72,7 @@ def test_missing_values_need_a_choice_which_is_then_noted(cli, choice):
     cli.table.with_columns(cli.table["s0"].clone().scatter(3, None)).write_csv("gaps.csv")
     line = f"evaluate gaps.csv {cli.roles} --always 1 --method 2sls"
     assert "Set --missing to" in cli.error(line)
-    status, _, err = cli.run(f"{line} --missing {choice}")
+    status, _, err = cli.run(f"{line} --missing {choice} --json")
     assert status == 0
     assert "1 were left out" in err
 
@@ -82,6 +99,8 @@ def test_a_saved_result_loads(cli):
         ("--always 7", "'7'"),
         ("--policy-columns p0,p1", "NAME=VALUE"),
         ("--policy-columns 0=p0,0=p1", "each name once"),
+        ("--policy-columns 0=p0 --policy-columns 1=p1", "multiple times"),
+        ("--always 1 --method 2sls --weight-penalty 1", "no use for --weight-penalty"),
         ("--always 1 --method best", "proximal"),
         ("--always 1 --level 95", "--level must lie between 0 and 1"),
         ("--always 1 --reward-range 1", "two numbers"),

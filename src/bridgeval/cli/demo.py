@@ -1,11 +1,16 @@
 """`bridgeval demo`."""
 
+from typing import Literal
+
 import bridgeval as bv
 
 from .output import align, progress_bar, show
 from .simulate import WorldName
 
-_METHODS = {"fqe": "fqe (ignores the hidden state)", "proximal": "proximal (uses its proxies)"}
+_METHODS: dict[Literal["fqe", "proximal"], str] = {
+    "fqe": "fqe (ignores the hidden state)",
+    "proximal": "proximal (uses its proxies)",
+}
 
 
 def demo(*, world: WorldName = "linear", episodes: int = 5000, horizon: int = 3, seed: int = 0) -> None:

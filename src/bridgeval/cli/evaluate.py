@@ -11,7 +11,7 @@ import bridgeval as bv
 from ..errors import SettingsError
 from .config import read_study
 from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings, given
-from .output import name_flags, progress_bar, show
+from .output import name_flags, progress_bar, show, tell
 
 
 def evaluate(
@@ -44,11 +44,11 @@ def evaluate(
     if save is not None:
         _check_destination(save, len(policies), [study.log, config])
     episodes = study.read_episodes()
-
-    results = {}
-    for name, target in policies.items():
-        with progress_bar() as progress:
-            results[name] = bv.evaluate(episodes, target, progress=progress, **keywords)
+    if as_json:  # the summary has these notes itself
+        for note in episodes.notes:
+            tell(note)
+    with progress_bar() as progress:
+        results = bv.compare(episodes, policies, progress=progress, **keywords)
 
     if len(results) == 1:
         (result,) = results.values()

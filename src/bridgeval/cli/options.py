@@ -47,7 +47,6 @@ def _packed(converter: Callable[..., Any], metavar: str) -> Parameter:
         metavar=metavar,
         n_tokens=1,
         accepts_keys=False,
-        allow_repeating=True,
         json_list=False,
         json_dict=False,
     )
@@ -64,6 +63,8 @@ Log = Annotated[
 Config = Annotated[
     Path | None, Parameter(help="A TOML study file with any of these options. Flags override it.")
 ]
+Kernel = Literal["gaussian", "matern", "polynomial", "linear"]
+_TUNING = Parameter(group=Group("Tuning (automatic unless given)", sort_key=4))
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 ColumnList = Annotated[list[str] | None, _packed(_items, "COLUMN,...")]
 
@@ -138,6 +139,20 @@ class Settings:
     """Bounds on one step's reward, which limit the interval."""
     seed: int | None = None
     """The seed of the estimator's random choices; 0 by default."""
+    bridge_space: Annotated[Kernel | None, _TUNING] = None
+    """The kernel of the bridge functions."""
+    instrument_space: Annotated[Kernel | None, _TUNING] = None
+    """The kernel of the instruments."""
+    landmarks: Annotated[int | Literal["all"] | None, _TUNING] = None
+    """The number of rows on which kernel features are centred."""
+    penalty: Annotated[float | None, _TUNING] = None
+    """The penalty on the bridge functions."""
+    instrument_penalty: Annotated[float | None, _TUNING] = None
+    """The penalty on the instruments."""
+    weight_penalty: Annotated[float | None, _TUNING] = None
+    """The penalty on the weights behind the interval."""
+    screening: Annotated[bool | None, _TUNING, Parameter(negative="--no-screening")] = None
+    """Focus the kernel on the columns that matter."""
 
 
 @_flags("File", 5)

@@ -87,8 +87,6 @@ def _tell_reading(episodes: bv.Episodes) -> None:
     tell(f"Rows by action: {', '.join(actions)}.")
     if categories := [f"{c.name!r} ({len(c.levels)} levels)" for c in schema.columns if c.levels]:
         tell(f"Categories: {', '.join(categories)}.")
-    for note in episodes.notes:
-        tell(note)
 
 
 def _make_policy(name: str, options: PolicyOptions) -> bv.Policy:
