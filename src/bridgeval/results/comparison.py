@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ..data.labels import listing
 from ..errors import PolicyError
 from .estimate import Estimate
+from .exports import Exports
+from .pairing import side_by_side
+from .ranking import Ranking
 from .result import Result
 from .uncertainty import Uncertainty
 
+_LEFT_OUT = "The logging policy is left out: episodes were cut off, so their mean return is not its value."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Mapping[str, Result]):
-    """Each policy's result by name, and paired differences between them."""
+class Comparison(Mapping[str, Result], Exports):
+    """Each policy's result by name, paired differences, and their ranking with the logging policy."""
 
     results: dict[str, Result]
     uncertainty: Uncertainty
+    logged: Uncertainty | None = None
+    """The log's own mean return. None if episodes were cut off."""
 
     def __getitem__(self, name: str) -> Result:
         return self.results[name]
@@ -28,18 +38,74 @@ class Comparison(Mapping[str, Result]):
     def __len__(self) -> int:
         return len(self.results)
 
+    @property
+    def logged_name(self) -> str:
+        """ "logging policy", unless a policy under evaluation has taken that name."""
+        name = "logging policy"
+        while name in self.results:
+            name += " (as logged)"
+        return name
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """The results, and then the logging policy's value if the log has it."""
+        if self.logged is None:
+            return dict(self.results)
+        return {**self.results, self.logged_name: self.logged.estimate({0: 1.0}, self._any.limits)}
+
+    @cached_property
+    def _joint(self) -> Uncertainty:
+        return self.uncertainty if self.logged is None else side_by_side([self.uncertainty, self.logged])
+
+    @property
+    def _any(self) -> Result:
+        return next(iter(self.values()))
+
     def difference(self, first: str, second: str) -> Estimate:
         """The value of `first` less that of `second`. Pairing by episode cancels their shared noise."""
-        names = list(self.results)
+        names = list(self.estimates)
         for name in (first, second):
             if name not in names:
-                raise PolicyError(f"No policy is named {name!r}. Use one of {listing(names)}.")
-        one, other = self[first], self[second]
+                why = f"{_LEFT_OUT} " if name == self.logged_name else f"No policy is named {name!r}. "
+                raise PolicyError(f"{why}Use one of {listing(names)}.")
+        one, other = self.estimates[first], self.estimates[second]
         limits = one.limits[0] - other.limits[1], one.limits[1] - other.limits[0]
-        if np.array_equal(one.scores, other.scores) and one.method != "paper":
+        if first == second or self._coincide(one, other):
             return Estimate(0.0, 0.0, one.degrees_of_freedom, (), limits)
-        found = self.uncertainty.estimate({names.index(first): 1.0, names.index(second): -1.0}, limits)
+        found = self._joint.estimate({names.index(first): 1.0, names.index(second): -1.0}, limits)
         return replace(found, value=one.value - other.value)
 
+    @staticmethod
+    def _coincide(one: Estimate, other: Estimate) -> bool:
+        if not (isinstance(one, Result) and isinstance(other, Result)) or one.method == "paper":
+            return False
+        return np.array_equal(one.scores, other.scores)
+
+    def ranking(self, level: float = 0.95) -> Ranking:
+        """The policies and the logging policy in order, with simultaneous intervals."""
+        obstacles = dict.fromkeys(result.obstacles[0] for result in self.values() if not result.identified)
+        notes = [
+            *(f"Why not: {obstacle.cause}" for obstacle in obstacles),
+            *dict.fromkeys(f"What would help: {obstacle.remedy}" for obstacle in obstacles),
+            *([_LEFT_OUT] if self.logged is None else []),
+            *self._any.notes,
+        ]
+        with np.errstate(all="ignore"):  # the scores of a policy that the log cannot tell may overflow
+            covariance = self._joint.covariance
+        return Ranking.of(self.estimates, self.difference, covariance, level, tuple(notes))
+
+    def summary(self, level: float = 0.95) -> str:
+        return self.ranking(level).summary()
+
+    def to_frame(self, level: float = 0.95) -> pl.DataFrame:
+        return self.ranking(level).to_frame()
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        policies = {name: result.to_dict(level) for name, result in self.items()}
+        return self.ranking(level).to_dict() | {"policies": policies}
+
     def __repr__(self) -> str:
-        return "\n".join(f"{name}: {result!r}" for name, result in self.items())
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.ranking()._repr_html_()

@@ -30,8 +30,7 @@ class Estimate:
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The interval; (-inf, inf), or what the reward range allows, if the log cannot tell."""
-        if not 0 < level < 1:
-            raise SettingsError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        check_level(level)
         return self.around(float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)))
 
     def around(self, stderrs: float) -> tuple[float, float]:
@@ -53,6 +52,11 @@ class Estimate:
             "obstacles": [vars(obstacle) for obstacle in self.obstacles],
         }
 
+    def to_row(self, level: float = 0.95) -> tuple[float | bool | None, ...]:
+        """The cells of `ESTIMATE_COLUMNS`. The value is left empty if the log cannot tell it."""
+        value = self.value if self.identified else None
+        return value, finite(self.stderr), *map(finite, self.interval(level)), self.identified
+
     def __repr__(self) -> str:
         if not self.identified:
             return f"<{type(self).__name__}: no interval. {self.obstacles[0].cause}>"
@@ -61,6 +65,14 @@ class Estimate:
 
 
 UNLIMITED = (-inf, inf)
+ESTIMATE_COLUMNS: dict[str, type] = dict.fromkeys(("value", "stderr", "low", "high"), float) | {
+    "identified": bool
+}
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise SettingsError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def finite(number: float) -> float | None:

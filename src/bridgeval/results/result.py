@@ -4,14 +4,17 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from ..arrays import Floats
 from ..settings import Settings
 from .bridges import Bridge
-from .estimate import Estimate, finite
+from .estimate import ESTIMATE_COLUMNS, Estimate, finite
+from .exports import Exports
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Estimate):
+class Result(Estimate, Exports):
     """A policy's value, with what it was built from."""
 
     policy: str
@@ -48,6 +51,13 @@ class Result(Estimate):
             "logged_value": self.logged_value,
             "notes": list(self.notes),
         }
+
+    def to_frame(self, level: float = 0.95) -> pl.DataFrame:
+        """One row, with the value and its interval."""
+        row = self.policy, self.method, *self.to_row(level)
+        frame = pl.DataFrame([row], {"policy": str, "method": str, **ESTIMATE_COLUMNS}, orient="row")
+        # The published method never has an interval, and its estimate is what was asked for.
+        return frame.with_columns(value=self.value) if self.method == "paper" else frame
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result and its bridges to a file that `bridgeval.load` reads."""

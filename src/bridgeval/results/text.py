@@ -1,0 +1,22 @@
+"""Showing a user's labels as plain text. Free of the numerical stack, as the command line imports it."""
+
+import re
+
+# Control characters other than the line feed, and those that reverse the direction of text.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal or a browser would act on."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def cell(value: object) -> str:
+    """One value of a table, on one line."""
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    return printable(str(value).replace("\n", " "))
