@@ -53,7 +53,7 @@ def test_simulate_writes_the_log_and_a_command_that_evaluates_it(cli, suffix):
         ("evalute", "evaluate"),
         ("evaluate --always 1", "No log is named"),
         ("evaluate log.csv --always 1", "--action and --reward"),
-        ("inspect absent.csv", "absent.csv"),
+        ("inspect ~$absent.xlsx", "absent.xlsx"),
         ("evaluate --config absent.toml", "absent.toml"),
         ("simulate log.txt", ".parquet"),
         ("demo --episodes 0", "at least 1"),

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
+from os.path import expanduser
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -20,9 +21,10 @@ def read_study(path: Path | None) -> Study:
     """The study that the file describes, or an empty one if there is no file."""
     if path is None:
         return Study()
+    path = Path(expanduser(path))
     try:
-        document = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
-        return _study(document, path.expanduser().parent)
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _study(document, path.parent)
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Give the path of a study file.") from error
     except UnicodeDecodeError as error:
@@ -45,7 +47,7 @@ def _study(document: dict[str, Any], folder: Path) -> Study:
             raise SettingsError("there are both [policy] and [policies.NAME] sections. Name every policy.")
         policies = {"policy": _section(PolicyOptions, document["policy"], "policy")}
     return Study(
-        log=folder / Path(log).expanduser() if log else None,
+        log=folder / expanduser(log) if log else None,
         file=_section(FileOptions, document.get("file", {}), "file"),
         columns=_section(Columns, document.get("columns", {}), "columns"),
         settings=_section(Settings, document.get("settings", {}), "settings"),

@@ -1,6 +1,7 @@
 """`bridgeval evaluate`."""
 
 import json
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,7 @@ def evaluate(
     if not 0 < level < 1:
         raise SettingsError(f"--level must lie between 0 and 1, such as 0.95, not {level}.")
     if save is not None:
-        _check_destination(save, len(policies), [study.log, config])
+        _check_destination(Path(expanduser(save)), len(policies), [study.log, config])
     episodes = study.read_episodes()
     if as_json:  # the summary has these notes itself
         for note in episodes.notes:
@@ -64,7 +65,7 @@ def evaluate(
 def _check_destination(path: Path, policies: int, inputs: list[Path | None]) -> None:
     if policies > 1:
         raise SettingsError("--save writes one result, but the study has several. Pick one with --policy.")
-    if not path.expanduser().parent.is_dir():
+    if not path.parent.is_dir():
         raise SettingsError(f"There is no folder {path.parent} for --save. Create it, or give another path.")
     if path.resolve() in [source.resolve() for source in inputs if source]:
         raise SettingsError(f"--save would overwrite the input {path}. Give another file name.")

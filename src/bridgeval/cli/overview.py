@@ -47,7 +47,7 @@ def describe(study: Study, frame: pl.DataFrame) -> str:
             more = name_flags(f"Episodes cannot be counted. {error}").splitlines()
         lines += ["", *more]
         if "action" in roles:
-            action = next(map(as_label, table[roles["action"]].drop_nulls().head(1)), None)
+            action = next(map(as_label, factorize(table[roles["action"]])[0].drop_nulls()), None)
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
     return comments + "\n" + "\n".join(_starting_config(study, roles, set(guessed), uneven, action))
 

@@ -53,7 +53,7 @@ def read_table(
             f"`missing_marks` takes words, not numbers such as {codes[0]!r}. Empty those cells in the file."
         )
     try:
-        data = Path(path).expanduser().read_bytes()
+        data = Path(os.path.expanduser(path)).read_bytes()
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         if data.startswith(b"PAR1"):
