@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Ints
 from ..errors import DataError
+from ..shards import Shards
 from . import adapters, encoding, wide
 from .clusters import cluster_codes
 from .endings import censored_rows, check_horizon, require_count, settle_endings
@@ -55,6 +56,10 @@ class Episodes:
     @property
     def horizon(self) -> int:
         return len(self.steps)
+
+    @property
+    def parts(self) -> Shards["Episodes"]:
+        return Shards([self])
 
     def __len__(self) -> int:
         return len(self.ids)
