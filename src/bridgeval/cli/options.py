@@ -40,6 +40,13 @@ def _two_numbers(_: object, tokens: Sequence[Token]) -> list[float]:
     return [low, high]
 
 
+def _steps(_: object, tokens: Sequence[Token]) -> int | float:
+    word = tokens[0].value
+    if word != "inf" and not word.isdecimal():
+        raise ValueError("Write a whole number of steps, or inf.")
+    return float(word) if word == "inf" else int(word)
+
+
 def _packed(converter: Callable[..., Any], metavar: str) -> Parameter:
     """A flag whose one word holds several values."""
     return Parameter(
@@ -85,15 +92,21 @@ class Columns:
     reward_proxy: ColumnList = None
     """Measures of the hidden state that neither drive the action nor are moved by it."""
     action_proxy: ColumnList = None
-    """Related to the hidden state, with no effect of their own on what follows."""
+    """Related to the hidden state, with no effect of their own on what follows; `lab[-1]` is a past value."""
+    observation: ColumnList = None
+    """Noisy readings of the hidden state, for a log with no proxies: their past serves as action proxy."""
+    baseline: Annotated[dict[str, str] | None, _packed(_pairs, "COLUMN=STAND-IN,...")] = None
+    """Columns that stand in for earlier values, such as `lab[-1]`, at the first step."""
+    lead_in: int | None = None
+    """How many first steps only supply earlier values; as many as they need by default."""
     categorical: ColumnList = None
     """State or proxy columns whose numbers are category codes."""
     cluster: Column = None
     """Groups of episodes that are not independent."""
     short_episodes: Annotated[str | None, Parameter(metavar="WHY")] = None
     """Why lengths differ: ended, censored, "ended if COLUMN", "censored if COLUMN", or a column."""
-    horizon: int | None = None
-    """Use the first steps only."""
+    horizon: Annotated[int | float | None, Parameter(metavar="STEPS", converter=_steps)] = None
+    """Use the first steps only. With --stationary it may exceed the log's length, or be inf."""
     step_size: int | None = None
     """The distance between whole-number steps, if not 1."""
     missing: Annotated[str | dict[str, str] | None, _packed(_word_or_pairs, "CHOICE")] = None
@@ -131,6 +144,8 @@ class Settings:
     """The estimator; proximal by default."""
     discount: float | None = None
     """The weight of each step's reward relative to the step before; 1 by default."""
+    stationary: bool | None = None
+    """The process does not change over time, so fit every step on the rows of all steps."""
     level: float | None = None
     """The interval's confidence level; 0.95 by default."""
     reward_range: Annotated[
@@ -139,6 +154,8 @@ class Settings:
     """Bounds on one step's reward, which limit the interval."""
     seed: int | None = None
     """The seed of the estimator's random choices; 0 by default."""
+    device: str | None = None
+    """Where to compute, such as cpu or cuda."""
     bridge_space: Annotated[Kernel | None, _TUNING] = None
     """The kernel of the bridge functions."""
     instrument_space: Annotated[Kernel | None, _TUNING] = None

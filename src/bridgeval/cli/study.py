@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +49,18 @@ class Study:
             raise SettingsError("No log is named. Give its path after the command, or in a --config file.")
         return bv.read_table(self.log, **given(self.file))
 
+    def keywords(self) -> dict[str, Any]:
+        """The settings, with the horizon of a stationary fit, which learns from all the logged steps."""
+        extends = self.settings.stationary and self.columns.horizon is not None
+        return given(self.settings) | ({"horizon": self.columns.horizon} if extends else {})
+
     def read_episodes(self) -> bv.Episodes:
-        table, roles = self.read_table(), given(self.columns)
+        roles = given(self.columns)
+        if self.settings.stationary:
+            roles.pop("horizon", None)
+        elif roles.get("horizon") == inf:
+            raise SettingsError("An endless horizon needs a process that does not change. Add --stationary.")
+        table = self.read_table()
         if absent := [f"--{role}" for role in ("action", "reward") if role not in roles]:
             raise SettingsError(f"Name a column for {' and '.join(absent)}; 'bridgeval inspect' lists them.")
         if roles.pop("wide", False):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
 from .labels import as_names, find_names, listing
-from .schema import ROLES
+from .lags import source_of
+from .roles import FEATURES
 from .stacks import ColumnNames, from_stacked
 
 Arrays = dict[str, NDArray[Any]]
@@ -118,7 +119,7 @@ def _time_extras(extras: Arrays, lengths: Ints, info: str | None, options: Mappi
         "missing at the first. Set info='current' only if it describes the moment before the action."
     )
     if info is None:
-        for name in (name for role in ROLES for name in as_names(options.get(role))):
+        for name in (source_of(name) for role in FEATURES for name in as_names(options.get(role))):
             if any(find_names(name, [extra]) or name.startswith(f"{extra}_") for extra in extras):
                 raise DataError(f"{name!r} was recorded after the action, which may have moved it. {choices}")
     elif info == "next":

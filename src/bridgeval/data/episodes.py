@@ -17,6 +17,7 @@ from .clusters import cluster_codes
 from .endings import censored_rows, check_horizon, require_count, settle_endings
 from .labels import Names, listing
 from .missing import Missing, settle_missing
+from .past import Baseline, plan_past
 from .roles import resolve_roles
 from .runs import find_runs
 from .schema import ROLES, Schema, require_finite
@@ -46,7 +47,9 @@ class Episodes:
     table_rows: tuple[Ints, ...]
     """For each step, the positions of its rows in `table`."""
     notes: tuple[str, ...] = ()
-    """What was done about missing values, in sentences."""
+    """What was done about missing values and the first steps, in sentences."""
+    before: pl.DataFrame | None = None
+    """Each episode's values before its first step, from a lead-in or baselines, named like `bp[-1]`."""
 
     def __post_init__(self) -> None:
         counts = [len(step) for step in self.steps]
@@ -92,6 +95,7 @@ class Episodes:
             steps=tuple(step.take(order[: len(step)]) for step in steps),
             ids=self.ids.gather(order),
             clusters=None if self.clusters is None else self.clusters[order],
+            before=None if self.before is None else self.before[order],
             table_rows=tuple(rows[order[: len(rows)]] for rows in self.table_rows[:horizon]),
         )
 
@@ -107,6 +111,9 @@ class Episodes:
         state: Names = (),
         reward_proxy: Names = (),
         action_proxy: Names = (),
+        observation: Names = (),
+        baseline: Baseline = None,
+        lead_in: int | None = None,
         categorical: Names = (),
         cluster: str | None = None,
         short_episodes: str | None = None,
@@ -116,6 +123,8 @@ class Episodes:
     ) -> "Episodes":
         """Read a pandas, polars or pyarrow table, or a dict of columns, with one row per episode and step.
 
+        State and proxies may be earlier values: `lab[-1]` is the previous step's, `lab[-3:]` the last three.
+
         Args:
             action: The column of actions, whose labels may have any type.
             reward: The column of the rewards that followed them.
@@ -124,11 +133,15 @@ class Episodes:
             state: Columns observed before the action, which a policy may read.
             reward_proxy: Measurements of the hidden state that neither drive the action nor are moved by it.
             action_proxy: Columns related to the hidden state, with no effect of their own on what follows.
+            observation: Noisy readings of the hidden state, for a log with no proxies of its own. Each is a
+                reward proxy, and its previous value and the previous action are action proxies.
+            baseline: The columns that stand in for earlier values at the first step: `{"lab": "lab_0"}`.
+            lead_in: How many first steps only supply earlier values. By default, as many as these need.
             categorical: State or proxy columns whose numbers are category codes.
             cluster: The column that groups episodes which are not independent.
             short_episodes: Why some episodes are shorter: "ended", "censored", "ended if COLUMN",
                 "censored if COLUMN", or a column that holds the words "ended" and "censored".
-            horizon: Use each episode's first steps only.
+            horizon: Use each episode's first steps only, not counting the lead-in.
             missing: "indicator", "censor" or "drop", or a dict of these by column.
             step_size: The distance between consecutive whole-number steps.
         """
@@ -136,26 +149,32 @@ class Episodes:
         table = Table.of(frame)
         if table.height == 0:
             raise DataError("The log has no rows. Check the file or the filter that produced it.")
-        roles = resolve_roles(
+        roles, lags = resolve_roles(
             table,
             {"episode": episode, "step": step, "action": action, "reward": reward, "cluster": cluster}
             | {"state": state, "reward_proxy": reward_proxy, "action_proxy": action_proxy}
-            | {"categorical": categorical},
+            | {"observation": observation, "categorical": categorical},
         )
         (action,), (reward,) = roles["action"], roles["reward"]
         episode, step, cluster = (next(iter(roles[role]), None) for role in ("episode", "step", "cluster"))
         table.keys = roles["episode"] + roles["step"]
         features = [name for role in ROLES for name in roles[role]]
 
+        past = plan_past(table, roles, lags, baseline, lead_in)
         runs, step_values = find_runs(table, episode, step, step_size)
-        runs = settle_endings(table, runs, short_episodes, horizon)
+        runs = settle_endings(table, runs, short_episodes, past.logged_steps(runs, horizon))
+        absent = past.add_columns(table, runs)
+        runs, lead_in_notes = past.skip_lead_in(runs)
         numeric, categories = encoding.read_features(table, features, roles["categorical"])
         rewards = as_numbers(table[reward], table.locate)
         checked = {**numeric, action: table[action], reward: pl.Series(rewards)}
-        runs, flagged, notes = settle_missing(table, runs, checked, (action, reward), missing)
+        unborn = absent.keys() & numeric  # a value before the first step is flagged, but is no gap in the log
+        checked |= {name: numeric[name].cast(pl.Float64).clone().scatter(absent[name], 0) for name in unborn}
+        runs, flagged, notes = settle_missing(table, runs, checked, (action, reward), missing, lags)
+        flagged |= unborn
         ranking, bounds, rows = runs.by_step()
         ids, censored = runs.ids.gather(ranking), runs.censored[ranking]
-        rewards = rewards[rows]
+        rewards, before = rewards[rows], past.before(table, runs, ranking, roles)
         del runs, checked  # free their row-sized arrays before the matrices are made
         require_finite(rewards, reward, lambda i: table.locate(rows[i]))
 
@@ -164,10 +183,12 @@ class Episodes:
         codes = {}
         for name, series in categories.items():
             columns[name], codes[name] = encoding.learn_categories(series, rows)
+        columns |= {n: replace(columns[n], source=lag.source, lag=lag.steps) for n, lag in lags.items()}
         schema = Schema(
             action, reward, actions, roles["state"], roles["reward_proxy"], roles["action_proxy"],
             episode, step, cluster, tuple(columns[name] for name in features),
-            None if step_values is None else tuple(step_values[: len(bounds) - 1].tolist()),
+            None if step_values is None else tuple(step_values[past.lead_in :][: len(bounds) - 1].tolist()),
+            past.lead_in,
         )  # fmt: skip
         matrices = encoding.encode_log(table, schema, rows, numeric, codes)
         log = Step(
@@ -183,7 +204,8 @@ class Episodes:
             clusters=None if cluster is None else cluster_codes(table, cluster, table_rows),
             table=table.without({*features, action, reward}),
             table_rows=table_rows,
-            notes=tuple(notes),
+            notes=(*lead_in_notes, *notes),
+            before=before,
         )
 
     @classmethod

@@ -9,6 +9,7 @@ import polars as pl
 
 from ..errors import DataError, SettingsError
 from .labels import listing
+from .lags import Lag
 from .runs import Runs
 from .table import Table
 from .values import find_missing
@@ -25,13 +26,19 @@ random."""
 
 
 def settle_missing(
-    table: Table, runs: Runs, columns: Mapping[str, pl.Series], required: Collection[str], missing: Missing
+    table: Table,
+    runs: Runs,
+    columns: Mapping[str, pl.Series],
+    required: Collection[str],
+    missing: Missing,
+    lags: Mapping[str, Lag],
 ) -> tuple[Runs, set[str], list[str]]:
     """Apply the user's choices. Gives the remaining episodes, the columns to flag, and what was done.
 
-    `required` names the columns for which a flag cannot stand in.
+    `required` names the columns for which a flag cannot stand in. `lags` follow their source's choice.
     """
     choices = _choices_by_column(table, columns, missing)
+    choices = {name: choices[lag.source] for name, lag in lags.items() if lag.source in choices} | choices
     gaps = {name: flags for name, series in columns.items() if (flags := find_missing(series)).any()}
     if not gaps:
         return runs, set(), []

@@ -29,6 +29,10 @@ class Column:
     """What stands in for a missing number, beside its flag. None if numbers may not be missing."""
     whole: bool = False
     """Whether the log held the column as integers."""
+    source: str | None = None
+    """For an earlier value, the column that it was taken from."""
+    lag: int = 0
+    """And from how many steps back."""
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -115,6 +119,8 @@ class Schema:
     """The encoding of each state and proxy column."""
     step_values: tuple[float, ...] | None = None
     """The step column's number at each step, if all episodes agree on it."""
+    lead_in: int = 0
+    """How many steps of each episode come before the first one held, and only supplied earlier values."""
 
     @cached_property
     def blocks(self) -> dict[Role, dict[str, tuple[Column, slice]]]:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..arrays import Ints
 from ..errors import DataError
 from .labels import as_names, listing
-from .schema import ROLES
+from .lags import Lag, read_lags
+from .roles import FEATURES
 
 ColumnNames: TypeAlias = Sequence[str] | Mapping[str, Sequence[str]] | None
 
@@ -90,7 +91,12 @@ def from_stacked(
     frame.setdefault("episode", np.repeat(np.arange(len(lengths)), lengths))
     frame.setdefault("step", np.arange(1, lengths.sum() + 1) - np.repeat(starts, lengths))
     roles = {
-        role: [column for name in as_names(options.get(role)) for column in groups.get(name, [name])]
-        for role in (*ROLES, "categorical")
+        role: [
+            Lag(column, steps).name
+            for name in as_names(options.get(role))
+            for source, steps in read_lags(name, [*groups, *frame])
+            for column in groups.get(source, [source])
+        ]
+        for role in (*FEATURES, "categorical")
     }
     return {"episode": "episode", "step": "step", **options, **roles, "frame": frame}

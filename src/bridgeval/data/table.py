@@ -66,6 +66,20 @@ class Table:
             self._converted[name] = as_series(self._given[name]).alias(name)
         return self._converted[name]
 
+    def add(self, name: str, values: pl.Series) -> None:
+        self.names.append(name)
+        self._given[name] = values
+
+    def stacked(self, names: Sequence[str]) -> pl.Series:
+        """Columns end to end, in a type that holds them all."""
+        columns = [self[name] for name in names]
+        if len({column.dtype for column in columns}) == 1:
+            return pl.concat(columns)
+        # NaN must not turn into the text "NaN", and an empty column has no type of its own.
+        columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
+        columns = [column if column.count() else pl.Series([None] * len(column)) for column in columns]
+        return pl.concat([column.to_frame("value") for column in columns], how="vertical_relaxed").to_series()
+
     def numbers(self, name: str) -> Floats:
         if name not in self._numbers:
             self._numbers[name] = as_numbers(self[name], self.locate)

@@ -10,8 +10,9 @@ import polars as pl
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
 from .labels import as_names, fold, listing
+from .lags import source_of
+from .roles import FEATURES
 from .runs import factorize_complete
-from .schema import ROLES
 from .table import Table
 from .values import find_missing
 
@@ -31,7 +32,9 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
             f"{listing(table.names, 30)}. Give the name without its step, or a pattern that fits the names."
         )
     steps = sorted(families[fold(action)])
-    features = [name for role in ROLES for name in as_names(options.get(role))]
+    known = [*table.names, *families]
+    stems = (source_of(name, known) for role in FEATURES for name in as_names(options.get(role)))
+    features = [name for name in dict.fromkeys(stems) if fold(name) not in (fold(action), fold(reward))]
     named = [action, reward, *features]
     sources = _find_sources(table, families, steps, named)
 
@@ -39,7 +42,7 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
     if episode is not None:
         episode = table.resolve(episode, "episode")
         factorize_complete(table, table[episode], "episode")
-    stacked = {name: _stack(table, columns) for name, columns in sources.items()}
+    stacked = {name: table.stacked(columns) for name, columns in sources.items()}
     rows, positions, last = _logged_cells(stacked, named, (action, reward), len(steps))
     long = {name: series.gather(positions * table.height + rows) for name, series in stacked.items()}
 
@@ -104,16 +107,6 @@ def _find_sources(
         if not odd and not plain:
             sources[name] = [family[step][0] for step in steps]
     return sources
-
-
-def _stack(table: Table, names: Sequence[str]) -> pl.Series:
-    columns = [table[name] for name in names]
-    if len({column.dtype for column in columns}) == 1:
-        return pl.concat(columns)
-    # NaN must not turn into the text "NaN", and an empty column has no type of its own.
-    columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
-    columns = [column if column.count() else pl.Series([None] * len(column)) for column in columns]
-    return pl.concat([column.to_frame("value") for column in columns], how="vertical_relaxed").to_series()
 
 
 def _logged_cells(
