@@ -7,8 +7,13 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..errors import BridgevalError
-from . import demo, evaluate, inspect, simulate
+from .compare import compare
+from .demo import demo
+from .evaluate import evaluate
+from .experiment import experiment
+from .inspect import inspect
 from .output import name_flags, tell
+from .simulate import simulate
 
 app = App(
     name="bridgeval",
@@ -20,7 +25,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_none",
 )
-for command in (demo.demo, evaluate.evaluate, inspect.inspect, simulate.simulate):
+for command in (compare, demo, evaluate, experiment, inspect, simulate):
     app.command(command)
 
 

@@ -10,11 +10,10 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
+from ..results.text import printable
 from .options import Columns, FileOptions, Settings
 
 _QUIET_SECONDS = 1.0
-# Control characters other than the line feed, and those that reverse the direction of text.
-_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 _NAMES = [option.name for group in (Columns, FileOptions, Settings) for option in fields(group)]
 _ANY, _COMPOUND = "|".join(_NAMES), "|".join(name for name in _NAMES if "_" in name)
@@ -31,8 +30,7 @@ def show(text: str, stream: TextIO | None = None) -> None:
     """Print an answer to standard output."""
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    safe = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    print(safe.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def tell(text: str) -> None:

@@ -23,10 +23,8 @@ class Exports(ABC):
     def summary(self) -> str: ...
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_frame()`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-        inert = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
-        with atomic_write(path) as draft:
-            self.to_frame().with_columns(inert).write_csv(draft)
+        """Write `to_frame()`."""
+        write_csv(self.to_frame(), path)
 
     def to_json(self, path: str | os.PathLike[str]) -> None:
         """Write `to_dict()`."""
@@ -35,6 +33,13 @@ class Exports(ABC):
 
     def _repr_html_(self) -> str:
         return notebook_html(self.summary().splitlines())
+
+
+def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    inert = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
+    with atomic_write(path) as draft:
+        frame.with_columns(inert).write_csv(draft)
 
 
 def html_table(frame: pl.DataFrame) -> str:

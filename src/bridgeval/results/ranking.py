@@ -1,5 +1,6 @@
 """Policies in order, with intervals that all hold together."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -12,9 +13,9 @@ from scipy.special import erf
 from ..arrays import Floats
 from ..data.labels import listing
 from .estimate import ESTIMATE_COLUMNS, Estimate, check_level
-from .exports import Exports, notebook_html, plain_rows
+from .exports import Exports, notebook_html, plain_rows, write_csv
 from .text import cell
-from .wording import describe
+from .wording import describe, estimate_cells, is_quoted
 
 _DRAWS = 20_000
 
@@ -45,7 +46,7 @@ class Ranking(Exports):
         check_level(level)
         names = list(estimates)
         order = sorted(
-            names, key=lambda name: -estimates[name].value if estimates[name].identified else np.inf
+            names, key=lambda name: -estimates[name].value if is_quoted(estimates[name]) else np.inf
         )
         known = [names.index(name) for name in order if estimates[name].identified]
         return cls(
@@ -66,9 +67,9 @@ class Ranking(Exports):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each policy, with its simultaneous interval."""
-        best = self.best
+        best, each = self.best, self.level_of_each
         rows = [
-            (rank if found.identified else None, name, *found.to_row(self.level_of_each), name in best)
+            (rank if is_quoted(found) else None, name, *estimate_cells(found, each), name in best)
             for rank, (name, found) in enumerate(self.estimates.items(), start=1)
         ]
         columns = {"rank": int, "policy": str, **ESTIMATE_COLUMNS, "could_be_best": bool}
@@ -78,6 +79,9 @@ class Ranking(Exports):
         """A row for each pair: `policy` less `versus`, with its simultaneous interval."""
         rows = [(*pair, *gap.to_row(self.level_of_each)) for pair, gap in self.differences.items()]
         return pl.DataFrame(rows, {"policy": str, "versus": str, **ESTIMATE_COLUMNS}, orient="row")
+
+    def differences_to_csv(self, path: str | os.PathLike[str]) -> None:
+        write_csv(self.differences_frame(), path)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -92,6 +96,8 @@ class Ranking(Exports):
     def headline(self) -> str:
         """Which policy is best, as far as the log can tell."""
         unknown = [name for name, found in self.estimates.items() if not found.identified]
+        if any(is_quoted(self.estimates[name]) for name in unknown):
+            return "The published method gives no intervals, so this order could be chance."
         leaders = [name for name in self.best if name not in unknown]
         cannot = f"This log cannot tell the value of {listing(unknown)}"
         if len(self.estimates) - len(unknown) < 2:

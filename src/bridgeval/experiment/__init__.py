@@ -1,0 +1,1 @@
+"""The simulation study of Miao, Qi and Zhang (2022), with two more methods."""
