@@ -12,6 +12,7 @@ from .features.kernels import Linear as Linear
 from .features.kernels import Matern as Matern
 from .features.kernels import Polynomial as Polynomial
 from .files.tables import read_table as read_table
+from .partitioned.log import PartitionedEpisodes as PartitionedEpisodes
 from .policies.policy import Policy as Policy
 from .results.comparison import Comparison as Comparison
 from .results.estimate import Estimate as Estimate

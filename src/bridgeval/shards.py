@@ -7,7 +7,7 @@ disk or on a cluster, is a matter for the engine alone.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from operator import itemgetter
+from itertools import compress
 from typing import Any, Generic, TypeAlias, TypeVar
 
 _Part = TypeVar("_Part", covariant=True)
@@ -26,11 +26,22 @@ def add(one: Any, other: Any) -> Any:
 
 
 class Engine:
-    """Holds parts in memory, where a handle is the value itself. Other engines hold them elsewhere."""
+    """Holds parts in memory, where a handle is the value itself.
+
+    Other engines hold them elsewhere, and also take a small value in place of a handle.
+    """
+
+    def slots(self) -> int:
+        """How many parts it takes to keep the engine busy."""
+        return 1
 
     def apply(self, function: Callable[..., Any], calls: Calls) -> list[Any]:
         """Handles of the results."""
         return list(self.gather(function, calls))
+
+    def spread(self, function: Callable[..., Any], calls: Calls) -> list[Any]:
+        """Like `apply`, for new parts, which should be shared out evenly wherever their inputs are."""
+        return self.apply(function, calls)
 
     def gather(self, function: Callable[..., _Value], calls: Calls) -> Iterable[_Value]:
         """The results themselves, in order."""
@@ -39,10 +50,9 @@ class Engine:
     def total(self, function: Callable[..., _Value], calls: Calls) -> _Value:
         return reduce(add, self.gather(function, calls))
 
-    def split(self, function: Callable[..., Sequence[Any]], count: int, calls: Calls) -> list[list[Any]]:
-        """For each of the function's `count` results, its handles."""
-        whole = [[handle] for handle in self.apply(function, calls)]
-        return [self.apply(itemgetter(index), whole) for index in range(count)]
+    def split(self, function: Callable[..., Sequence[Any]], counts: Sequence[int], calls: Calls) -> Calls:
+        """For each call, a handle of each of its results, whose number is in `counts`."""
+        return self.apply(function, calls)
 
 
 IN_MEMORY = Engine()
@@ -54,6 +64,14 @@ class Shards(Generic[_Part]):
 
     handles: Sequence[Any]
     engine: Engine = IN_MEMORY
+
+    def where(self, kept: Iterable[object]) -> "Shards[_Part]":
+        """The parts whose entry in `kept` is true."""
+        return Shards(list(compress(self.handles, kept)), self.engine)
+
+    def beside(self, values: Iterable[_Value]) -> "Shards[_Value]":
+        """A small value for each part, to pass along with these."""
+        return Shards(list(values), self.engine)
 
 
 class _Bound:
@@ -78,7 +96,7 @@ def _plan(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Engin
 
 
 def apply(function: Callable[..., _Value], *arguments: Any) -> Shards[_Value]:
-    """Call `function` for each part, with that part of every `Shards` argument. Results stay where they are."""
+    """Call `function` for each part, with that part of every `Shards` argument. Results stay in place."""
     engine, bound, calls = _plan(function, arguments)
     return Shards(engine.apply(bound, calls), engine)
 
@@ -86,13 +104,23 @@ def apply(function: Callable[..., _Value], *arguments: Any) -> Shards[_Value]:
 def split(function: Callable[..., Sequence[Any]], count: int, *arguments: Any) -> list[Shards[Any]]:
     """Like `apply`, for a function with `count` results."""
     engine, bound, calls = _plan(function, arguments)
-    return [Shards(handles, engine) for handles in engine.split(bound, count, calls)]
+    results = engine.split(bound, [count] * len(calls), calls)
+    return [Shards([handles[index] for handles in results], engine) for index in range(count)]
 
 
 def gather(function: Callable[..., _Value], *arguments: Any) -> list[_Value]:
     """Like `apply`, but brings back each part's result, which should be small."""
     engine, bound, calls = _plan(function, arguments)
     return list(engine.gather(bound, calls))
+
+
+def fetch(shards: Shards[_Value]) -> list[_Value]:
+    """Bring back the values themselves, which should be small."""
+    return gather(_itself, shards)
+
+
+def _itself(value: _Value) -> _Value:
+    return value
 
 
 def total(function: Callable[..., _Value], *arguments: Any) -> _Value:

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 
 from .config import read_study
 from .job import Job, Json, Report
-from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings, _items, _pairs
+from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings, split_items, split_pairs
 from .output import name_flags, show
 
 
@@ -32,9 +32,9 @@ class Candidates:
     """Take this action at every step."""
     rule: Annotated[list[Any] | None, _repeated("EXPR")] = None
     """A rule over the state, such as '"high" if bp < 65 else "low"'."""
-    policy_columns: Annotated[list[Any] | None, _repeated("ACTION=COLUMN,...", _pairs)] = None
+    policy_columns: Annotated[list[Any] | None, _repeated("ACTION=COLUMN,...", split_pairs)] = None
     """Columns that hold each action's probability."""
-    sequence: Annotated[list[Any] | None, _repeated("ACTION,...", _items)] = None
+    sequence: Annotated[list[Any] | None, _repeated("ACTION,...", split_items)] = None
     """One action for each step."""
 
     def by_name(self) -> dict[str, PolicyOptions]:

@@ -9,11 +9,11 @@ from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ..errors import FileError, SettingsError
-from .options import Columns, FileOptions, PolicyOptions, Settings
+from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
 from .study import Study
 
 _Options = TypeVar("_Options")
-_SECTIONS = {"file": FileOptions, "columns": Columns, "settings": Settings, "policy": PolicyOptions}
+_SECTIONS = {"file": Format, "columns": Columns, "settings": Settings, "policy": PolicyOptions}
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -48,7 +48,7 @@ def _study(document: dict[str, Any], folder: Path) -> Study:
         policies = {"policy": _section(PolicyOptions, document["policy"], "policy")}
     return Study(
         log=folder / expanduser(log) if log else None,
-        file=_section(FileOptions, document.get("file", {}), "file"),
+        file=FileOptions(**given(_section(Format, document.get("file", {}), "file"))),
         columns=_section(Columns, document.get("columns", {}), "columns"),
         settings=_section(Settings, document.get("settings", {}), "settings"),
         policies=policies,

@@ -20,4 +20,6 @@ def inspect(
     from .overview import describe
 
     study = read_study(config).with_flags(log, file, columns)
-    show(describe(study, study.read_table()))
+    frame = study.open_log()
+    with study.open_client() as client:
+        show(describe(study, frame, client))

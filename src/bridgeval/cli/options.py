@@ -5,22 +5,22 @@ None means "not given", so that a study file or the library's own default applie
 
 import csv
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
 
-def _items(_: object, tokens: Sequence[Token]) -> list[str]:
+def split_items(_: object, tokens: Sequence[Token]) -> list[str]:
     """Split at commas, except within double quotes. A repeated flag adds to the list."""
     rows = csv.reader((token.value.replace("\n", " ") for token in tokens), skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
-def _pairs(_: object, tokens: Sequence[Token]) -> dict[str, str]:
+def split_pairs(_: object, tokens: Sequence[Token]) -> dict[str, str]:
     pairs = {}
-    for item in _items(_, tokens):
+    for item in split_items(_, tokens):
         key, equals, value = (part.strip() for part in item.rpartition("="))
         if not (key and equals and value) or key in pairs:
             raise ValueError(f"Write NAME=VALUE,NAME=VALUE with each name once; {item!r} does not fit.")
@@ -29,12 +29,12 @@ def _pairs(_: object, tokens: Sequence[Token]) -> dict[str, str]:
 
 
 def _word_or_pairs(_: object, tokens: Sequence[Token]) -> str | dict[str, str]:
-    return tokens[0].value if len(tokens) == 1 and "=" not in tokens[0].value else _pairs(_, tokens)
+    return tokens[0].value if len(tokens) == 1 and "=" not in tokens[0].value else split_pairs(_, tokens)
 
 
 def _two_numbers(_: object, tokens: Sequence[Token]) -> list[float]:
     try:
-        low, high = map(float, _items(_, tokens))
+        low, high = map(float, split_items(_, tokens))
     except ValueError:
         raise ValueError("Write two numbers with a comma between them, such as 0,1.") from None
     return [low, high]
@@ -65,15 +65,16 @@ def _flags(title: str, place: int) -> Parameter:
 
 Log = Annotated[
     Path | None,
-    Parameter(help="A CSV, TSV, Parquet, Excel or JSON Lines file; or name it in the study file."),
+    Parameter(help="A CSV, TSV, Parquet, Excel or JSON Lines file, or a Parquet folder; or see --config."),
 ]
 Config = Annotated[
     Path | None, Parameter(help="A TOML study file with any of these options. Flags override it.")
 ]
 Kernel = Literal["gaussian", "matern", "polynomial", "linear"]
 _TUNING = Parameter(group=Group("Tuning (automatic unless given)", sort_key=4))
+_LARGE = Parameter(group=Group("Large logs", sort_key=6))
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
-ColumnList = Annotated[list[str] | None, _packed(_items, "COLUMN,...")]
+ColumnList = Annotated[list[str] | None, _packed(split_items, "COLUMN,...")]
 
 
 @_flags("Columns", 1)
@@ -95,7 +96,7 @@ class Columns:
     """Related to the hidden state, with no effect of their own on what follows; `lab[-1]` is a past value."""
     observation: ColumnList = None
     """Noisy readings of the hidden state, for a log with no proxies: their past serves as action proxy."""
-    baseline: Annotated[dict[str, str] | None, _packed(_pairs, "COLUMN=STAND-IN,...")] = None
+    baseline: Annotated[dict[str, str] | None, _packed(split_pairs, "COLUMN=STAND-IN,...")] = None
     """Columns that stand in for earlier values, such as `lab[-1]`, at the first step."""
     lead_in: int | None = None
     """How many first steps only supply earlier values; as many as they need by default."""
@@ -127,10 +128,10 @@ class PolicyOptions:
     """Take this action at every step."""
     rule: Annotated[str | None, Parameter(metavar="EXPR", allow_leading_hyphen=True)] = None
     """A rule over the state, such as '"high" if bp < 65 else "low"'."""
-    policy_columns: Annotated[dict[str, str] | None, _packed(_pairs, "ACTION=COLUMN,...")] = None
+    policy_columns: Annotated[dict[str, str] | None, _packed(split_pairs, "ACTION=COLUMN,...")] = None
     """Columns that hold each action's probability."""
     sequence: Annotated[
-        list[Any] | None, _packed(_items, "ACTION,..."), Parameter(allow_leading_hyphen=True)
+        list[Any] | None, _packed(split_items, "ACTION,..."), Parameter(allow_leading_hyphen=True)
     ] = None
     """One action for each step."""
     epsilon: float | None = None
@@ -172,9 +173,8 @@ class Settings:
     """Focus the kernel on the columns that matter."""
 
 
-@_flags("File", 5)
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
+class Format:
     separator: str | None = None
     """The character between cells, or tab."""
     decimal: Literal[".", ","] | None = None
@@ -185,12 +185,26 @@ class FileOptions:
     """The row of column names, counted from 1."""
     sheet: str | None = None
     """The name of the Excel sheet."""
-    missing_marks: Annotated[list[str] | None, _packed(_items, "WORD,...")] = None
+    missing_marks: Annotated[list[str] | None, _packed(split_items, "WORD,...")] = None
     """Words that stand for a missing value; NA by default."""
 
 
-def given(options: object) -> dict[str, Any]:
-    """The options that were set, as keyword arguments."""
-    return (
-        {} if options is None else {key: value for key, value in vars(options).items() if value is not None}
-    )
+@_flags("File", 5)
+@dataclass(frozen=True, kw_only=True)
+class FileOptions(Format):
+    """Adds where the log is held. A study file cannot say that, so that it never sends a log anywhere."""
+
+    workers: Annotated[int | None, _LARGE, Parameter(metavar="N")] = None
+    """Start a Dask cluster of this many processes on this machine."""
+    scheduler: Annotated[str | None, _LARGE, Parameter(metavar="ADDRESS")] = None
+    """Use a running Dask cluster, such as tcp://HOST:8786."""
+    scratch: Annotated[Path | None, _LARGE, Parameter(metavar="FOLDER")] = None
+    """Where a large log's temporary files go."""
+    part_rows: Annotated[int | None, _LARGE, Parameter(metavar="ROWS")] = None
+    """About how many rows to work on at a time; fewer take less memory."""
+
+
+def given(options: Any, group: type[Any] | None = None) -> dict[str, Any]:
+    """The options that were set, as keyword arguments; all of them, or those of a base class."""
+    names = () if options is None else (option.name for option in fields(group or type(options)))
+    return {name: value for name in names if (value := getattr(options, name)) is not None}

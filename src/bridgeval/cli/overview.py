@@ -3,15 +3,15 @@
 import json
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ..data.labels import Label, as_label, fold, listing
-from ..data.runs import find_runs
 from ..data.table import Table
-from ..data.values import factorize, find_missing
 from ..errors import DataError
-from .options import given
+from ..files.parquet import Parquet
+from ..partitioned.census import MOST_VALUES, ColumnSummary, count_episodes, summarise_columns
+from ..partitioned.sources import Source, open_source
+from .options import Format, given
 from .output import align, name_flags
 from .study import Study
 
@@ -26,28 +26,29 @@ _LISTS = {
     "reward_proxy": "measures the hidden state; neither drives the action nor is moved by it",
     "action_proxy": "related to the hidden state; no effect of its own on what follows",
 }
+_KINDS = {pl.String(): "text", pl.Boolean(): "true/false"}
 _MOST_LINES = 20
 _MOST_ACTIONS = 10
 
 
-def describe(study: Study, frame: pl.DataFrame) -> str:
-    table, named = Table.of(frame), given(study.columns)
-    guessed = {} if named.get("wide") else _guess_roles(table, named)
+def describe(study: Study, frame: Parquet | pl.DataFrame, client: Any) -> str:
+    source = open_source(frame, client, study.file.part_rows, study.file.scratch)
+    head, named = source.head, given(study.columns)
+    guessed = {} if named.get("wide") else _guess_roles(head, named)
     roles = guessed | named
-    lines = [f"{table.height:,} rows, {len(table.names):,} columns", ""]
-    lines += align(
-        [("column", "type", "distinct", "missing", "values"), *(_column(table[n]) for n in table.names)]
-    )
+    columns = summarise_columns(source)
+    lines = [f"{source.rows:,} rows, {len(columns):,} columns", ""]
+    lines += align([("column", "type", "distinct", "missing", "values"), *map(_column, columns.values())])
     uneven, action = False, None
     if not roles.get("wide"):
-        roles |= {role: table.resolve(roles[role], role) for role in _USUAL_NAMES if role in roles}
+        roles |= {role: head.resolve(roles[role], role) for role in _USUAL_NAMES if role in roles}
+        actions = columns[roles["action"]] if "action" in roles else None
         try:
-            more, uneven = _episodes(table, roles)
+            more, uneven = _episodes(source, roles, actions)
         except DataError as error:
             more = name_flags(f"Episodes cannot be counted. {error}").splitlines()
         lines += ["", *more]
-        if "action" in roles:
-            action = next(map(as_label, factorize(table[roles["action"]])[0].drop_nulls()), None)
+        action = None if actions is None else next(map(as_label, actions.values.sort()), None)
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
     return comments + "\n" + "\n".join(_starting_config(study, roles, set(guessed), uneven, action))
 
@@ -62,45 +63,39 @@ def _guess_roles(table: Table, named: dict[str, Any]) -> dict[str, Any]:
     return {role: names[0] for role, names in found.items() if names and role not in named}
 
 
-def _column(column: pl.Series) -> tuple[str, ...]:
-    missing = find_missing(column)
-    values = column.filter(~missing).unique().sort()
-    if column.dtype.is_numeric():
-        kind, examples = (
-            "number",
-            " to ".join(f"{end:.6g}" for end in values.gather([0, -1] if len(values) else [])),
-        )
+def _column(column: ColumnSummary) -> tuple[str, ...]:
+    values, dtype = column.values, column.values.dtype
+    if dtype.is_numeric():
+        kind = "number"
+        examples = " to ".join(f"{end:.6g}" for end in values.gather([0, -1] if len(values) else []))
     else:
-        kind = (
-            "text" if column.dtype == pl.String else "true/false" if column.dtype == pl.Boolean else "other"
-        )
-        kind = "date" if column.dtype.is_temporal() else kind
-        # Words come first, as one among numbers is the likeliest fault.
-        numbers = values.cast(pl.Float64, strict=False).is_not_null() if kind == "text" else None
-        ordered = values if numbers is None else pl.concat([values.filter(~numbers), values.filter(numbers)])
-        examples = ", ".join(repr(str(value)[:20]) for value in ordered.head(3)) + ", ..." * (len(values) > 3)
-    return column.name, kind, f"{len(values):,}", f"{missing.sum():,}", examples
+        kind = "date" if dtype.is_temporal() else _KINDS.get(dtype, "other")
+        examples = ", ".join(repr(str(value)[:20]) for value in values.head(3)) + ", ..." * (len(values) > 3)
+    return values.name, kind, _distinct(column), f"{column.missing:,}", examples
 
 
-def _episodes(table: Table, roles: dict[str, Any]) -> tuple[list[str], bool]:
+def _distinct(column: ColumnSummary) -> str:
+    return f"over {MOST_VALUES:,}" if column.abridged else f"{len(column.values):,}"
+
+
+def _episodes(source: Source, roles: dict[str, Any], actions: ColumnSummary | None) -> tuple[list[str], bool]:
     """Lines on episode lengths and on the actions at each step, and whether lengths differ."""
-    table.keys = tuple(roles[role] for role in ("episode", "step") if role in roles)
-    runs, _ = find_runs(table, roles.get("episode"), roles.get("step"), roles.get("step_size", 1))
-    lengths, counts = np.unique(runs.lengths, return_counts=True)
-    lines = _shortened([("length", "episodes"), *zip(lengths, map("{:,}".format, counts), strict=True)])
+    few = actions is not None and len(actions.values) <= _MOST_ACTIONS
+    lengths, taken = count_episodes(source, roles, roles["action"] if few else None)
+    lines = _shortened([("length", "episodes"), *((n, f"{lengths[n]:,}") for n in sorted(lengths))])
     if "episode" not in roles:
         lines = ["Each row counts as one decision. For episodes of several steps, give --episode and --step."]
     lines.append("")
-    if "action" not in roles:
-        return [*lines, "For the actions at each step, give --action."], len(lengths) > 1
-    actions, codes = factorize(table[roles["action"]])
-    if len(actions) > _MOST_ACTIONS:
-        return [*lines, f"The action has {len(actions):,} values: {listing(actions, 5)}."], len(lengths) > 1
-    _, bounds, rows = runs.by_step()
-    header = ("step", *("(missing)" if label is None else label for label in actions))
-    by_step = (np.bincount(part, minlength=len(actions)) for part in np.split(codes[rows], bounds[1:-1]))
-    table_rows = [(number, *map("{:,}".format, row)) for number, row in enumerate(by_step, start=1)]
-    return [*lines, "Actions at each step:", *_shortened([header, *table_rows])], len(lengths) > 1
+    if actions is None:
+        lines.append("For the actions at each step, give --action.")
+    elif not few:
+        lines.append(f"The action has {_distinct(actions)} values, such as {listing(actions.values[:5])}.")
+    else:
+        labels = [*actions.values.sort(), *[None] * bool(actions.missing)]
+        header = ("step", *("(missing)" if label is None else label for label in labels))
+        rows = ((n + 1, *(f"{taken[n, label]:,}" for label in labels)) for n in range(max(lengths)))
+        lines += ["Actions at each step:", *_shortened([header, *rows])]
+    return lines, len(lengths) > 1
 
 
 def _shortened(rows: list[Any]) -> list[str]:
@@ -113,7 +108,7 @@ def _starting_config(
     study: Study, roles: dict[str, Any], guessed: set[str], uneven: bool, action: Label | None
 ) -> list[str]:
     lines = [f"log = {_toml(str(study.log))}"]
-    if options := given(study.file):
+    if options := given(study.file, Format):
         lines += ["", "[file]", *(f"{key} = {_toml(value)}" for key, value in options.items())]
     lines += ["", "[columns]"]
     for key in dict.fromkeys([*_USUAL_NAMES, *_LISTS, *roles]):

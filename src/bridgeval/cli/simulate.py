@@ -1,10 +1,9 @@
 """`bridgeval simulate`."""
 
 import shlex
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import bridgeval as bv
 
@@ -12,8 +11,18 @@ from ..errors import SettingsError
 from ..files.writing import atomic_write
 from .output import show
 
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ..simulate.world import World
+
 # The keys of `simulate.WORLDS`, repeated so that help need not import it.
-WorldName = Literal["paper", "linear", "weak", "curved", "ward", "tabular"]
+WorldName = Literal[
+    "paper", "linear", "weak", "curved", "ward", "tabular", "machine", "blurred", "fever", "drifting"
+]
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
+_BATCH_ROWS = 1_000_000
 
 
 def simulate(
@@ -28,26 +37,47 @@ def simulate(
         horizon: The number of steps in each.
         seed: The seed of the random draws.
     """
+    if out.suffix.lower() not in _SUFFIXES:
+        raise SettingsError(f"Cannot tell a format from the name {out}. End it in {', '.join(_SUFFIXES)}.")
     process = bv.simulate.WORLDS[world]
-    table = process.table(episodes, horizon, seed)
-    writers: dict[str, Callable[[Path], object]] = {
-        ".csv": table.write_csv,
-        ".tsv": partial(table.write_csv, separator="\t"),
-        ".parquet": table.write_parquet,
-        ".jsonl": table.write_ndjson,
-    }
-    if out.suffix.lower() not in writers:
-        raise SettingsError(f"Cannot tell a format from the name {out}. End it in {', '.join(writers)}.")
     with atomic_write(out) as draft:
-        writers[out.suffix.lower()](draft)
+        rows = _write(_batches(process, episodes, horizon, seed), draft, out.suffix.lower())
 
     words = ["bridgeval", "evaluate", str(out)]
     for role, names in process.roles.items():
         words += ["--" + role.replace("_", "-"), names if isinstance(names, str) else ",".join(names)]
     pairs = (f"{action}={name}" for action, name in process.policy_columns.items())
-    truth = process.value(horizon)
+    truth = process.value(horizon, episodes=min(500_000, max(10_000_000 // horizon, 1000)))
     show(
-        f"Wrote {len(table):,} rows to {out}.\n"
+        f"Wrote {rows:,} rows to {out}.\n"
         f"The target policy's true value is {truth:.3f} (Monte Carlo error {truth.stderr:.3f}). "
         f"To estimate it:\n\n{shlex.join([*words, '--policy-columns', ','.join(pairs)])}"
     )
+
+
+def _batches(world: "World", episodes: int, horizon: int, seed: int) -> Iterator["pl.DataFrame"]:
+    """The log a few episodes at a time, so that memory does not grow with it."""
+    size = max(_BATCH_ROWS // max(horizon, 1), 1)
+    for number, start in enumerate(range(0, max(episodes, 1), size)):  # `table` refuses bad sizes
+        # Far from any seed that a user would give, so that two logs share no batch.
+        table = world.table(min(size, episodes - start), horizon, seed + (number << 64))
+        yield table.with_columns(table["episode"] + start)
+
+
+def _write(batches: Iterable["pl.DataFrame"], path: Path, suffix: str) -> int:
+    import polars as pl
+
+    rows, pieces = 0, list[Path]()
+    with path.open("wb") as file:
+        for batch in batches:
+            if suffix == ".parquet":  # which cannot be appended to
+                pieces.append(path.with_name(f"{path.name}.{len(pieces)}"))
+                batch.write_parquet(pieces[-1], compression="uncompressed")
+            elif suffix == ".jsonl":
+                batch.write_ndjson(file)
+            else:
+                batch.write_csv(file, include_header=not rows, separator="," if suffix == ".csv" else "\t")
+            rows += len(batch)
+        if pieces:
+            pl.scan_parquet(pieces, glob=False, hive_partitioning=False).sink_parquet(file)
+    return rows

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -12,11 +14,15 @@ from typing import TYPE_CHECKING, Any
 import bridgeval as bv
 
 from ..errors import SettingsError
-from .options import Columns, FileOptions, PolicyOptions, Settings, given
+from ..shards import total
+from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
 from .output import tell
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ..data.log import Log
+    from ..files.parquet import Parquet
 
 _POLICY_KINDS = "--always, --rule, --policy-columns or --sequence"
 
@@ -44,31 +50,52 @@ class Study:
             settings=replace(self.settings, **given(settings)),
         )
 
-    def read_table(self) -> pl.DataFrame:
+    def open_log(self) -> Parquet | pl.DataFrame:
+        """Parquet is left to be read a part at a time, unless it is wide. Other formats are read whole."""
+        from ..files.parquet import Parquet, is_parquet
+
         if self.log is None:
             raise SettingsError("No log is named. Give its path after the command, or in a --config file.")
-        return bv.read_table(self.log, **given(self.file))
+        if is_parquet(self.log) and not self.columns.wide:
+            return Parquet.open(self.log)
+        return bv.read_table(self.log, **given(self.file, Format))
+
+    def open_client(self) -> AbstractContextManager[Any]:
+        """A client of the cluster that the flags ask for, or None."""
+        from ..engines.connecting import connect, local_cluster
+
+        workers, scheduler = self.file.workers, self.file.scheduler
+        if workers is not None and scheduler is not None:
+            raise SettingsError("--workers starts a cluster and --scheduler joins one. Give one of them.")
+        if workers is not None:
+            return local_cluster(workers, self.file.scratch)
+        return nullcontext() if scheduler is None else connect(scheduler)
 
     def keywords(self) -> dict[str, Any]:
         """The settings, with the horizon of a stationary fit, which learns from all the logged steps."""
         extends = self.settings.stationary and self.columns.horizon is not None
         return given(self.settings) | ({"horizon": self.columns.horizon} if extends else {})
 
-    def read_episodes(self) -> bv.Episodes:
+    def read_episodes(self) -> Log:
         roles = given(self.columns)
         if self.settings.stationary:
             roles.pop("horizon", None)
         elif roles.get("horizon") == inf:
             raise SettingsError("An endless horizon needs a process that does not change. Add --stationary.")
-        table = self.read_table()
+        table = self.open_log()
         if absent := [f"--{role}" for role in ("action", "reward") if role not in roles]:
             raise SettingsError(f"Name a column for {' and '.join(absent)}; 'bridgeval inspect' lists them.")
-        if roles.pop("wide", False):
-            episodes = bv.Episodes.from_wide(table, **roles)
-        elif "pattern" in roles:
+        wide = roles.pop("wide", False)
+        if "pattern" in roles and not wide:
             raise SettingsError("--pattern describes the column names of a wide table. Add --wide.")
-        else:
-            episodes = bv.Episodes.from_frame(table, **roles)
+        read: Callable[..., Log] = bv.Episodes.from_wide if wide else bv.Episodes.from_frame
+        with ExitStack() as stack:
+            client = stack.enter_context(self.open_client())
+            episodes = read(
+                table, **roles, client=client, part_rows=self.file.part_rows, scratch=self.file.scratch
+            )
+            if client is not None:  # the cluster lasts as long as anything can use it, and no longer
+                weakref.finalize(episodes.parts.engine, stack.pop_all().close)
         _tell_reading(episodes)
         return episodes
 
@@ -88,16 +115,19 @@ class Study:
         return {name: _make_policy(name, replace(options, **overrides)) for name, options in chosen.items()}
 
 
-def _tell_reading(episodes: bv.Episodes) -> None:
+def _tell_reading(episodes: Log) -> None:
     """Say how the log was read, which shows a misspelled action or a column of "5 mg" at a glance."""
-    schema = episodes.schema
-    actions = (
-        f"{label!r} ({sum((step.action == code).sum() for step in episodes.steps):,})"
-        for code, label in enumerate(schema.actions)
-    )
+    schema, counts = episodes.schema, total(_count_actions, episodes.parts)
+    actions = (f"{label!r} ({count:,})" for label, count in zip(schema.actions, counts, strict=True))
     tell(f"Rows by action: {', '.join(actions)}.")
     if categories := [f"{c.name!r} ({len(c.levels)} levels)" for c in schema.columns if c.levels]:
         tell(f"Categories: {', '.join(categories)}.")
+
+
+def _count_actions(part: bv.Episodes) -> Any:
+    import numpy as np
+
+    return sum(np.bincount(step.action, minlength=len(part.schema.actions)) for step in part.steps)
 
 
 def _make_policy(name: str, options: PolicyOptions) -> bv.Policy:

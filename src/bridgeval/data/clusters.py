@@ -4,23 +4,31 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import DataError
-from .runs import factorize_complete
 from .table import Table
+from .values import factorize
 
 
 def cluster_codes(table: Table, cluster: str, table_rows: tuple[Ints, ...]) -> Ints:
     """Each episode's group, numbered from 0."""
-    codes = factorize_complete(table, table[cluster], "cluster")[1]
+    codes = factorize(table[cluster])[1]
     first = codes[table_rows[0]]
     for rows in table_rows[1:]:
         changed = codes[rows] != first[: len(rows)]
         if changed.any():
-            raise DataError(
-                f"The cluster column {cluster!r} changes within an episode, at "
-                f"{table.locate(rows[changed.argmax()])}. Put each episode in one cluster; if episode ids "
-                "restart in each cluster, make them unique."
-            )
-    groups, codes = np.unique(first, return_inverse=True)
-    if len(groups) < 2:
-        raise DataError(f"The cluster column {cluster!r} has one value. Standard errors need many clusters.")
-    return codes
+            raise changed_cluster(cluster, table.locate(rows[changed.argmax()]))
+    return np.unique(first, return_inverse=True)[1]
+
+
+def changed_cluster(cluster: str, place: str) -> DataError:
+    return DataError(
+        f"The cluster column {cluster!r} changes within an episode, at {place}. Put each episode in one "
+        "cluster; if episode ids restart in each cluster, make them unique."
+    )
+
+
+def require_clusters(cluster: str, count: int) -> None:
+    if count < 2:
+        raise DataError(
+            f"The cluster column {cluster!r} has one value in the episodes that are used, and standard "
+            "errors need many clusters. Name a finer grouping, or leave the cluster out."
+        )

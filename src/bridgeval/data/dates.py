@@ -13,13 +13,31 @@ _TIMES = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "
 _DATE_AND_TIME = r"^(?<date>.*?)(?:[T, ]+(?<time>\d{1,2}:\d\d.*))?$"
 
 
-def parse_dates(texts: pl.Series, locate: Locate) -> pl.Series:
-    """Times from distinct texts that all write dates in one way."""
-    parts = texts.str.strip_chars().str.extract_groups(_DATE_AND_TIME).struct.unnest()
-    spellings, codes = factorize(parts["date"].str.replace_all(r"[-./, ]+", "/"))
+def date_spellings(texts: pl.Series) -> pl.Series:
+    """The distinct dates among texts, without their times of day."""
+    return _split(texts)["date"].unique()
+
+
+def choose_pattern(name: str, spellings: pl.Series) -> str:
+    """The way of writing dates that fits most of a column's `date_spellings`."""
+    spellings = spellings.unique().sort()
     readings = spellings.to_frame().select(map(_read_date, _DATES)).get_columns()
     best = min(readings, key=pl.Series.null_count)
-    moments = best.gather(codes).cast(pl.Datetime("us"))
+    for other in readings:
+        if not other.has_nulls() and not other.equals(best):
+            first = int((other != best).arg_true()[0])
+            raise DataError(
+                f"Step column {name!r} has dates whose day-month order cannot be told: "
+                f"{spellings[first]!r} may be {best[first]} or {other[first]}. Write them like 2024-01-31."
+            )
+    return best.name
+
+
+def parse_dates(texts: pl.Series, pattern: str, locate: Locate) -> pl.Series:
+    parts = _split(texts)
+    spellings, codes = factorize(parts["date"])
+    moments = spellings.to_frame().select(_read_date(pattern)).to_series().gather(codes)
+    moments = moments.cast(pl.Datetime("us"))
     if parts["time"].count():
         moments += parts.select(pl.coalesce(map(_read_time, _TIMES))).to_series()
     if moments.has_nulls():
@@ -28,19 +46,16 @@ def parse_dates(texts: pl.Series, locate: Locate) -> pl.Series:
             f"Step column {texts.name!r} has {texts[first]!r} at {locate(first)}, which is neither a number "
             "nor a date written like the others. Write steps as numbers, or as dates like 2024-01-31."
         )
-    for other in readings:
-        if not other.has_nulls() and not other.equals(best):
-            first = int((other != best).arg_true()[0])
-            raise DataError(
-                f"Step column {texts.name!r} has dates whose day-month order cannot be told: "
-                f"{texts.filter(codes == first)[0]!r} may be {best[first]} or {other[first]}. "
-                "Write them like 2024-01-31."
-            )
     return moments
 
 
+def _split(texts: pl.Series) -> pl.DataFrame:
+    return texts.str.strip_chars().str.extract_groups(_DATE_AND_TIME).struct.unnest()
+
+
 def _read_date(pattern: str) -> pl.Expr:
-    text, full = (pl.col("date"), pattern) if "%d" in pattern else (pl.col("date") + "/01", pattern + "/%d")
+    text = pl.col("date").str.replace_all(r"[-./, ]+", "/")
+    text, full = (text, pattern) if "%d" in pattern else (text + "/01", pattern + "/%d")
     date = text.str.to_date(full, strict=False)
     # %Y would also read a two-digit year, or a day, as a year of the first century.
     return pl.when(date.dt.year() >= 1000).then(date).alias(pattern)

@@ -1,6 +1,7 @@
 """The horizon, and whether the episodes that fall short of it ended or were cut off."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
+from ..shards import Shards, apply, gather
 from .labels import find_label, find_names
 from .limits import MAX_STEPS
 from .runs import Runs
@@ -35,39 +37,58 @@ def check_horizon(horizon: int, longest: int) -> None:
         raise SettingsError(f"horizon is {horizon}, but the longest episode has {longest} steps. Lower it.")
     if horizon > MAX_STEPS:
         raise DataError(
-            f"The longest episode has {longest:,} steps, over the limit of {MAX_STEPS:,}. Check the episode "
+            f"An episode reaches {longest:,} steps, over the limit of {MAX_STEPS:,}. Check the episode "
             "column, or set horizon to evaluate the first steps only."
         )
 
 
-def settle_endings(table: Table, runs: Runs, short_episodes: str | None, horizon: int | None) -> Runs:
+def check_ending(header: Table, short_episodes: str | None, horizon: int | None) -> None:
+    if horizon is not None:
+        require_count(horizon, "horizon")
+    if short_episodes is not None and str(short_episodes) not in _WORDS:
+        _find_column(header, str(short_episodes))
+
+
+def settle_endings(
+    tables: Shards[Table], runs: Shards[Runs], lengths: Counter[int], short_episodes: str | None, horizon: int
+) -> Shards[Runs]:
     """Cut episodes at the horizon, and mark the shorter ones that are censored."""
-    longest = int(runs.lengths.max())
-    horizon = longest if horizon is None else horizon
-    check_horizon(horizon, longest)
+    check_horizon(horizon, max(lengths))
+    if short_episodes is None and (least := min(lengths)) < horizon:
+        short = sum(count for length, count in lengths.items() if length < horizon)
+        example = next(filter(None, gather(_name_episode, runs, least)))
+        raise DataError(
+            f"Episodes differ in length: {short:,} of {lengths.total():,} have fewer than {horizon} steps, "
+            f"such as {example} with {least}. {_CHOICES} Or set horizon to {least} to use the steps that "
+            "all have."
+        )
+    choice = "ended" if short_episodes is None else str(short_episodes)
+    if choice in _WORDS and min(lengths) == horizon == max(lengths):
+        return runs
+    return apply(_cut, tables, runs, choice, horizon)
+
+
+def _name_episode(runs: Runs, length: int) -> str | None:
+    found = np.flatnonzero(runs.lengths == length)
+    return f"{runs.ids.name} = {runs.ids[int(found[0])]}" if len(found) else None
+
+
+def _cut(table: Table, runs: Runs, choice: str, horizon: int) -> Runs:
     short = runs.lengths < horizon
-    if short_episodes is None:
-        if short.any():
-            shortest = int(runs.lengths.argmin())
-            raise DataError(
-                f"Episodes differ in length: {short.sum():,} of {len(short):,} have fewer than {horizon} "
-                f"steps, such as {runs.ids.name} = {runs.ids[shortest]} with {runs.lengths[shortest]}. "
-                f"{_CHOICES} Or set horizon to {runs.lengths[shortest]} to use the steps that all have."
-            )
-        censored = short
-    elif isinstance(short_episodes, str) and short_episodes in _WORDS:
-        censored = short & _WORDS[short_episodes]
-    else:
-        censored = short & _read_column(table, runs, str(short_episodes), short)
+    censored = short & (_WORDS[choice] if choice in _WORDS else _read_column(table, runs, choice, short))
     return replace(runs, lengths=np.minimum(runs.lengths, horizon), censored=censored)
+
+
+def _find_column(table: Table, choice: str) -> tuple[str, re.Match[str] | None]:
+    condition = re.fullmatch(r"(ended|censored) if (.+)", choice)
+    if not condition and not find_names(choice, table.names):
+        raise SettingsError(f"short_episodes cannot be {choice!r}. {_CHOICES}")
+    return table.resolve(condition[2] if condition else choice, "short_episodes"), condition
 
 
 def _read_column(table: Table, runs: Runs, choice: str, short: Bools) -> Bools:
     """Whether each episode is censored, going by a column."""
-    condition = re.fullmatch(r"(ended|censored) if (.+)", choice)
-    if not condition and not find_names(choice, table.names):
-        raise SettingsError(f"short_episodes cannot be {choice!r}. {_CHOICES}")
-    name = table.resolve(condition[2] if condition else choice, "short_episodes")
+    name, condition = _find_column(table, choice)
     words, meanings = zip(*(_FLAGS if condition else _WORDS).items(), strict=True)
     levels, codes = factorize(table[name])
     found = [find_label(level, words) for level in levels]
@@ -103,6 +124,6 @@ def _refuse_rows_after_flag(table: Table, runs: Runs, name: str, raised: Bools, 
 def censored_rows(censored: Bools, bounds: Ints) -> Bools:
     """Flag the last row of each censored episode, among rows laid out step by step."""
     flags = np.zeros(bounds[-1], dtype=bool)
-    for step, (count, going_on) in enumerate(pairwise(np.diff(bounds))):
+    for step, (count, going_on) in enumerate(pairwise([*np.diff(bounds), 0])):
         flags[bounds[step] + going_on : bounds[step + 1]] = censored[going_on:count]
     return flags

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -11,20 +11,21 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Ints
 from ..errors import DataError
-from ..shards import Shards
-from . import adapters, encoding, wide
-from .clusters import cluster_codes
-from .endings import censored_rows, check_horizon, require_count, settle_endings
-from .labels import Names, listing
-from .missing import Missing, settle_missing
-from .past import Baseline, plan_past
-from .roles import resolve_roles
-from .runs import find_runs
-from .schema import ROLES, Schema, require_finite
+from ..files.parquet import Parquet
+from ..shards import Shards, fetch
+from . import adapters, wide
+from .endings import check_horizon
+from .labels import Names, as_names, listing
+from .missing import Missing
+from .past import Baseline
+from .reading import Request, require_rows
+from .schema import ROLES, Schema
 from .stacks import ColumnNames, from_padded
 from .step import Step
-from .table import Table
-from .values import as_numbers
+from .table import Table, is_dask
+
+if TYPE_CHECKING:
+    from ..partitioned.log import PartitionedEpisodes
 
 __all__ = ["Episodes", "Step"]
 
@@ -120,10 +121,14 @@ class Episodes:
         horizon: int | None = None,
         missing: Missing = None,
         step_size: int = 1,
-    ) -> "Episodes":
+        client: Any = None,
+        part_rows: int | None = None,
+        scratch: str | PathLike[str] | None = None,
+    ) -> "Episodes | Any":
         """Read a pandas, polars or pyarrow table, or a dict of columns, with one row per episode and step.
 
         State and proxies may be earlier values: `lab[-1]` is the previous step's, `lab[-3:]` the last three.
+        With a Dask DataFrame, a `client` or `part_rows`, the log comes back as `PartitionedEpisodes`.
 
         Args:
             action: The column of actions, whose labels may have any type.
@@ -144,69 +149,29 @@ class Episodes:
             horizon: Use each episode's first steps only, not counting the lead-in.
             missing: "indicator", "censor" or "drop", or a dict of these by column.
             step_size: The distance between consecutive whole-number steps.
+            client: A `distributed.Client`, whose workers will hold the log.
+            part_rows: About how many rows to work on at a time. By default, it follows from the log's width.
+            scratch: Where the parts are kept without a client.
         """
-        require_count(step_size, "step_size")
+        roles = {"episode": episode, "step": step, "action": action, "reward": reward, "cluster": cluster}
+        features = {"state": state, "reward_proxy": reward_proxy, "action_proxy": action_proxy}
+        named = {**roles, **features, "observation": observation, "categorical": categorical}
+        names = {role: as_names(given) for role, given in named.items()}
+        request = Request(names, baseline, lead_in, short_episodes, horizon, missing, step_size)
+        if client is not None or part_rows is not None or isinstance(frame, Parquet) or is_dask(frame):
+            from ..partitioned.loading import load  # which imports this module
+
+            return load(frame, request, client, part_rows, scratch)
         table = Table.of(frame)
-        if table.height == 0:
-            raise DataError("The log has no rows. Check the file or the filter that produced it.")
-        roles, lags = resolve_roles(
-            table,
-            {"episode": episode, "step": step, "action": action, "reward": reward, "cluster": cluster}
-            | {"state": state, "reward_proxy": reward_proxy, "action_proxy": action_proxy}
-            | {"observation": observation, "categorical": categorical},
-        )
-        (action,), (reward,) = roles["action"], roles["reward"]
-        episode, step, cluster = (next(iter(roles[role]), None) for role in ("episode", "step", "cluster"))
-        table.keys = roles["episode"] + roles["step"]
-        features = [name for role in ROLES for name in roles[role]]
+        require_rows(table.height)
+        reading = request.resolve(table)
+        table.keys = reading.keys
+        return fetch(reading.read(Shards([table]), cls))[0]
 
-        past = plan_past(table, roles, lags, baseline, lead_in)
-        runs, step_values = find_runs(table, episode, step, step_size)
-        runs = settle_endings(table, runs, short_episodes, past.logged_steps(runs, horizon))
-        absent = past.add_columns(table, runs)
-        runs, lead_in_notes = past.skip_lead_in(runs)
-        numeric, categories = encoding.read_features(table, features, roles["categorical"])
-        rewards = as_numbers(table[reward], table.locate)
-        checked = {**numeric, action: table[action], reward: pl.Series(rewards)}
-        unborn = absent.keys() & numeric  # a value before the first step is flagged, but is no gap in the log
-        checked |= {name: numeric[name].cast(pl.Float64).clone().scatter(absent[name], 0) for name in unborn}
-        runs, flagged, notes = settle_missing(table, runs, checked, (action, reward), missing, lags)
-        flagged |= unborn
-        ranking, bounds, rows = runs.by_step()
-        ids, censored = runs.ids.gather(ranking), runs.censored[ranking]
-        rewards, before = rewards[rows], past.before(table, runs, ranking, roles)
-        del runs, checked  # free their row-sized arrays before the matrices are made
-        require_finite(rewards, reward, lambda i: table.locate(rows[i]))
-
-        actions, action_codes = encoding.learn_actions(table[action], rows)
-        columns = {n: encoding.learn_numbers(s, rows, n in flagged, table.locate) for n, s in numeric.items()}
-        codes = {}
-        for name, series in categories.items():
-            columns[name], codes[name] = encoding.learn_categories(series, rows)
-        columns |= {n: replace(columns[n], source=lag.source, lag=lag.steps) for n, lag in lags.items()}
-        schema = Schema(
-            action, reward, actions, roles["state"], roles["reward_proxy"], roles["action_proxy"],
-            episode, step, cluster, tuple(columns[name] for name in features),
-            None if step_values is None else tuple(step_values[past.lead_in :][: len(bounds) - 1].tolist()),
-            past.lead_in,
-        )  # fmt: skip
-        matrices = encoding.encode_log(table, schema, rows, numeric, codes)
-        log = Step(
-            matrices["state"], matrices["reward_proxy"], matrices["action_proxy"],
-            action_codes, rewards, censored_rows(censored, bounds),
-        )  # fmt: skip
-        spans = [slice(start, stop) for start, stop in pairwise(bounds)]
-        table_rows = tuple(rows[span] for span in spans)
-        return cls(
-            steps=tuple(log.take(span) for span in spans),
-            schema=schema,
-            ids=ids,
-            clusters=None if cluster is None else cluster_codes(table, cluster, table_rows),
-            table=table.without({*features, action, reward}),
-            table_rows=table_rows,
-            notes=(*lead_in_notes, *notes),
-            before=before,
-        )
+    @classmethod
+    def from_parquet(cls, path: str | PathLike[str], **options: Any) -> "PartitionedEpisodes":
+        """Read a Parquet file or folder of any size, a part at a time. The options are `from_frame`'s."""
+        return cast("PartitionedEpisodes", cls.from_frame(Parquet.open(path), **options))
 
     @classmethod
     def from_wide(

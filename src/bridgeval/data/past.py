@@ -1,5 +1,6 @@
 """Earlier values as columns, and what stands in for them where an episode has no past yet."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -10,7 +11,8 @@ import polars as pl
 
 from ..arrays import Ints
 from ..errors import DataError, SettingsError
-from .endings import require_count
+from ..shards import Shards, gather, split
+from .dtypes import Types, common_types, recast
 from .labels import listing
 from .lags import Lag
 from .limits import MAX_ENCODED_COLUMNS, MAX_LAG
@@ -34,11 +36,13 @@ class Past:
         """How far back a column is known at the first step that the value covers."""
         return self.lead_in + len(self.baselines.get(source, ()))
 
-    def logged_steps(self, runs: Runs, horizon: int | None) -> int | None:
+    @property
+    def unborn(self) -> list[str]:
+        """The earlier values that reach back further than is known at the first step."""
+        return [name for name, lag in self.lags.items() if lag.steps > self.depth(lag.source)]
+
+    def logged_steps(self, longest: int, horizon: int | None) -> int | None:
         """The horizon, with the lead-in."""
-        longest = int(runs.lengths.max())
-        if horizon is not None:
-            require_count(horizon, "horizon")
         if self.lead_in and self.lead_in + (horizon or 1) > longest:
             raise DataError(
                 f"The longest episode has {longest} steps: too few for a lead-in of {self.lead_in}, which "
@@ -47,41 +51,52 @@ class Past:
             )
         return horizon and horizon + self.lead_in
 
-    def add_columns(self, table: Table, runs: Runs) -> dict[str, Ints]:
-        """Add the earlier values to the table. Gives the rows that have none, for the columns with any."""
+    def add_columns(
+        self, tables: Shards[Table], runs: Shards[Runs]
+    ) -> tuple[Shards[Table], Shards[Mapping[str, Ints]]]:
+        """The tables with the earlier values, and for each unborn one the rows that have none."""
         if not self.lags:
-            return {}
+            return tables, tables.beside({} for _ in tables.handles)
+        # Beside a baseline of another type, a column's type depends on which of them has values.
+        types = common_types(gather(self._types, tables))
+        wider, absent = split(self._add_columns, 2, tables, runs, types)
+        return wider, absent
+
+    def _types(self, table: Table) -> Types:
+        return {lag.source: self._values(table, lag.source).dtype for lag in self.lags.values()}
+
+    def _add_columns(self, table: Table, runs: Runs, types: Types) -> tuple[Table, dict[str, Ints]]:
         starts = np.repeat(runs.starts, np.diff(runs.starts, append=len(runs.order)))
         elapsed = np.arange(len(starts)) - starts
-        absent = {}
+        columns, absent = {}, {}
         for name, lag in self.lags.items():
             cells = np.empty_like(runs.order)
             cells[runs.order] = self._cells(runs, lag, starts, elapsed)
-            table.add(name, self._values(table, lag.source).gather(cells))
-            if lag.steps > self.depth(lag.source):
-                absent[name] = np.sort(
-                    runs.order[elapsed < self.lead_in + lag.steps - self.depth(lag.source)]
-                )
-        return absent
+            columns[name] = recast(self._values(table, lag.source), types[lag.source]).gather(cells)
+            if (beyond := lag.steps - self.depth(lag.source)) > 0:
+                absent[name] = runs.order[elapsed < self.lead_in + beyond]
+        return table.with_columns(columns), absent
 
-    def skip_lead_in(self, runs: Runs) -> tuple[Runs, list[str]]:
+    def skip_lead_in(self, runs: Runs) -> Runs:
+        starts = runs.starts + np.minimum(self.lead_in, runs.lengths)
+        return replace(runs, starts=starts, lengths=np.maximum(runs.lengths - self.lead_in, 0))
+
+    def notes(self, lengths: Counter[int]) -> list[str]:
+        """Which steps the value covers, for a log with these lengths of episodes."""
         if not self.lead_in:
             stand_ins = listing(name for names in self.baselines.values() for name in names)
-            return runs, [f"The value covers every step: {stand_ins} stood in for the past."] * bool(
-                stand_ins
-            )
+            return [f"The value covers every step: {stand_ins} stood in for the past."] if stand_ins else []
         first = "first step is" if self.lead_in == 1 else f"first {self.lead_in} steps are"
         notes = [
             f"The value covers each episode from its step {self.lead_in + 1} on. The {first} a lead-in, "
             "which supplies earlier values: its actions are the logged ones, and its rewards are not counted."
         ]
-        if lost := np.count_nonzero(runs.lengths <= self.lead_in):
+        if lost := sum(count for length, count in lengths.items() if length <= self.lead_in):
             notes.append(
-                f"Of {len(runs.lengths):,} episodes, {lost:,} stop within the lead-in and were left out, so "
+                f"Of {lengths.total():,} episodes, {lost:,} stop within the lead-in and were left out, so "
                 "the value is that of the episodes which get past it."
             )
-        starts = runs.starts + np.minimum(self.lead_in, runs.lengths)
-        return replace(runs, starts=starts, lengths=np.maximum(runs.lengths - self.lead_in, 0)), notes
+        return notes
 
     def before(self, table: Table, runs: Runs, ranking: Ints, roles: Roles) -> pl.DataFrame | None:
         """What a policy can remember at the first step. `runs` start after the lead-in."""

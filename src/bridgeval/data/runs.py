@@ -1,15 +1,20 @@
 """Which rows of a table make up each episode, and in what order."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import DataError
-from .dates import parse_dates
+from ..shards import Shards, apply, fetch, gather, split, total
+from .dates import choose_pattern, date_spellings, parse_dates
 from .table import Table
-from .values import factorize, find_missing, interpret
+from .values import Spelling, choose_type, convert, factorize, find_missing, survey
 
 
 @dataclass(frozen=True)
@@ -29,47 +34,92 @@ class Runs:
         first: Ints = flagged[np.searchsorted(flagged, self.starts)] - self.starts
         return np.minimum(first, self.lengths)
 
-    def by_step(self) -> tuple[Ints, Ints, Ints]:
-        """The episodes by decreasing length, the bounds of each step, and the table's rows step by step."""
+    def by_step(self) -> tuple[Ints, Ints]:
+        """The episodes by decreasing length, and the bounds of each step among `rows`."""
         ranking = np.argsort(-self.lengths, kind="stable")[: np.count_nonzero(self.lengths)]
-        counts = np.bincount(self.lengths)[:0:-1].cumsum()[::-1]
-        bounds = np.append(0, counts.cumsum())
+        return ranking, np.append(0, np.bincount(self.lengths)[:0:-1].cumsum()[::-1].cumsum())
+
+    def rows(self) -> Ints:
+        """The table's rows, step by step."""
+        ranking, bounds = self.by_step()
         starts = self.starts[ranking]
         rows = np.empty(bounds[-1], dtype=np.intp)
-        for step, count in enumerate(counts):
-            rows[bounds[step] : bounds[step + 1]] = self.order[starts[:count] + step]
-        return ranking, bounds, rows
+        for step, (start, stop) in enumerate(pairwise(bounds)):
+            rows[start:stop] = self.order[starts[: stop - start] + step]
+        return rows
+
+
+class _Numbering(NamedTuple):
+    """What the steps of one part say about those of the log."""
+
+    whole: bool = False
+    gap: str | None = None
+    """A complaint, which stands if all the log's steps are whole numbers."""
+    shared: Floats | None = None
+    """The numbers of the steps, if all episodes have the same."""
+
+
+def count_lengths(runs: Shards[Runs]) -> Counter[int]:
+    """How many episodes have each length."""
+    return total(_count_lengths, runs)
+
+
+def _count_lengths(runs: Runs) -> Counter[int]:
+    counts = np.bincount(runs.lengths)
+    return Counter({int(length): int(counts[length]) for length in np.flatnonzero(counts)})
 
 
 def find_runs(
-    table: Table, episode: str | None, step: str | None, step_size: int
-) -> tuple[Runs, Floats | None]:
+    tables: Shards[Table], episode: str | None, step: str | None, step_size: int
+) -> tuple[Shards[Runs], Floats | None]:
     """Group and order the rows. Also gives the step column's numbers, if all episodes share them."""
-    if episode is None:
-        if step is not None:
-            raise DataError(
-                f"A step column ({step!r}) needs an episode column. Name it, or leave out both if "
-                "each row is a separate decision."
-            )
-        codes = np.arange(table.height)
-        ids = pl.Series("row", codes)
-    else:
-        ids, codes = factorize_complete(table, table[episode], "episode")
-    lengths = np.bincount(codes)
-    starts = lengths.cumsum() - lengths
-    ended = np.zeros(len(ids), dtype=bool)
+    if episode is not None:
+        require_complete(tables, episode, "episode")
     if step is None:
-        if len(ids) < table.height:
-            raise DataError(
-                f"{episode} = {ids[int(lengths.argmax())]} has {lengths.max()} rows. Name the step column "
-                "that orders them, or name this column as the cluster if they are separate decisions."
-            )
-        return Runs(ids, np.argsort(codes), starts, lengths, ended), None
+        return apply(_single_steps, tables, episode), None
+    if episode is None:
+        raise DataError(
+            f"A step column ({step!r}) needs an episode column. Name it, or leave out both if "
+            "each row is a separate decision."
+        )
+    require_complete(tables, step, "step")
+    runs, numberings = split(_order_steps, 2, tables, episode, step, _step_type(tables, step), step_size)
+    found = fetch(numberings)
+    if all(part.whole for part in found) and (gaps := [part.gap for part in found if part.gap]):
+        raise DataError(gaps[0])
+    shared = [part.shared for part in found if part.shared is not None]
+    longest = max(shared, key=len, default=np.empty(0))
+    agreed = len(shared) == len(found) and all(np.array_equal(own, longest[: len(own)]) for own in shared)
+    return runs, longest if agreed else None
 
-    times, time_codes = _read_steps(table, step)
-    keys = codes * len(times)
+
+def _group(table: Table, episode: str | None) -> tuple[pl.Series, Ints, Ints, Ints]:
+    """The ids, each row's position among them, and the start and length of each episode once sorted."""
+    if episode is None:
+        ids, codes = pl.Series("row", table.row_numbers()), np.arange(table.height)
+    else:
+        ids, codes = factorize(table[episode])
+    lengths = np.bincount(codes)
+    return ids, codes, lengths.cumsum() - lengths, lengths
+
+
+def _single_steps(table: Table, episode: str | None) -> Runs:
+    ids, codes, starts, lengths = _group(table, episode)
+    if len(ids) < table.height:
+        raise DataError(
+            f"{episode} = {ids[int(lengths.argmax())]} has {lengths.max()} rows. Name the step column "
+            "that orders them, or name this column as the cluster if they are separate decisions."
+        )
+    return Runs(ids, np.argsort(codes), starts, lengths, np.zeros(len(ids), dtype=bool))
+
+
+def _order_steps(
+    table: Table, episode: str, step: str, step_type: pl.DataType | str | None, step_size: int
+) -> tuple[Runs, _Numbering]:
+    ids, keys, starts, lengths = _group(table, episode)
+    times, time_codes = _read_steps(table, step, step_type)
+    keys = keys * len(times)
     keys += time_codes
-    del codes
     if (keys[1:] > keys[:-1]).all():
         order = np.arange(table.height)
     else:
@@ -82,55 +132,84 @@ def find_runs(
                 "Keep one row per episode and step, or give separate episodes separate ids."
             )
     del keys
-    runs = Runs(ids, order, starts, lengths, ended)
+    runs = Runs(ids, order, starts, lengths, np.zeros(len(ids), dtype=bool))
     if not times.dtype.is_numeric():
-        return runs, None
+        return runs, _Numbering()
     numbers = times.to_numpy()
     if not np.isfinite(numbers).all():
         raise DataError(f"Step column {step!r} has a value that is not finite. Give every row a step.")
-    if (numbers == np.rint(numbers)).all():
-        _refuse_gaps(table, runs, numbers[time_codes], step_size)
+    whole = bool((numbers == np.rint(numbers)).all())
+    gap = _find_gap(table, runs, numbers[time_codes], step_size) if whole else None
     shared = not time_codes[starts].any() and (time_codes[starts + lengths - 1] == lengths - 1).all()
-    return runs, numbers.astype(np.float64) if shared else None
+    return runs, _Numbering(whole, gap, numbers.astype(np.float64) if shared else None)
 
 
-def factorize_complete(table: Table, series: pl.Series, role: str) -> tuple[pl.Series, Ints]:
-    """Factorize a column that identifies rows, and so may not have missing values."""
-    levels, codes = factorize(series)
-    if levels.has_nulls():
-        rows = np.flatnonzero(find_missing(series))
+def require_complete(tables: Shards[Table], name: str, role: str) -> None:
+    """Refuse missing values in a column that identifies rows."""
+    counts, heights, firsts = zip(*gather(_find_blanks, tables, name), strict=True)
+    if any(counts):
         raise DataError(
-            f"The {role} column {series.name!r} is missing in {len(rows):,} of {table.height:,} rows, first "
-            f"in row {rows[0]} (counting from 0). Fill it in, or remove those rows."
+            f"The {role} column {name!r} is missing in {sum(counts):,} of {sum(heights):,} rows, first in "
+            f"row {min(compress(firsts, counts))} (counting from 0). Fill it in, or remove those rows."
         )
-    return levels, codes
 
 
-def _read_steps(table: Table, step: str) -> tuple[pl.Series, Ints]:
+def _find_blanks(table: Table, name: str) -> tuple[int, int, int]:
+    rows = np.flatnonzero(find_missing(table[name]))
+    return len(rows), table.height, int(table.row_numbers()[rows[0]]) if len(rows) else 0
+
+
+def _step_type(tables: Shards[Table], step: str) -> pl.DataType | str | None:
+    """For steps written as text, the type that they spell or the pattern of their dates."""
+    found = [part for part in gather(_survey_steps, tables, step) if part]
+    if not found:
+        return None
+    dtype = choose_type(step, found)
+    return (
+        choose_pattern(step, pl.concat(gather(_date_spellings, tables, step)))
+        if dtype == pl.String
+        else dtype
+    )
+
+
+def _survey_steps(table: Table, step: str) -> Spelling | None:
+    if table[step].dtype != pl.String:
+        return None
+    levels = table[step].unique(maintain_order=True)
+    return survey(levels, partial(_locate_level, table, levels))
+
+
+def _date_spellings(table: Table, step: str) -> pl.Series:
+    return date_spellings(table[step].unique())
+
+
+def _locate_level(table: Table, levels: pl.Series, level: int) -> str:
+    return table.locate(int((table[levels.name] == levels[level]).arg_max() or 0))
+
+
+def _read_steps(table: Table, step: str, step_type: pl.DataType | str | None) -> tuple[pl.Series, Ints]:
     """The distinct steps in order, and each row's position among them."""
-    levels, codes = factorize_complete(table, table[step], "step")
-    if levels.dtype != pl.String:
+    levels, codes = factorize(table[step])
+    if step_type is None:
         return levels, codes
-
-    def locate(level: int) -> str:
-        return table.locate(int(np.argmax(codes == level)))
-
     # Text is parsed once per distinct value.
-    values = interpret(levels, locate)
-    if values.dtype == pl.String:
-        values = parse_dates(values, locate)
+    if isinstance(step_type, str):
+        values = parse_dates(levels, step_type, partial(_locate_level, table, levels))
+    else:
+        values = convert(levels, step_type)
     levels, ranks = factorize(values)
     return levels, ranks[codes]
 
 
-def _refuse_gaps(table: Table, runs: Runs, steps: Floats, step_size: int) -> None:
+def _find_gap(table: Table, runs: Runs, steps: Floats, step_size: int) -> str | None:
     gaps = np.diff(steps) != step_size
     gaps[runs.starts[1:] - 1] = False
-    if gaps.any():
-        at = int(gaps.argmax())
-        raise DataError(
-            f"There is a gap in the steps: after {table.locate(runs.order[at])} comes {steps[at + 1]}, not "
-            f"{steps[at] + step_size}. Add the absent row (its values may be missing), or remove the rows "
-            "after the gap and treat the episode as censored. If steps are regularly further apart, as "
-            "in days 0, 7, 14, set step_size."
-        )
+    if not gaps.any():
+        return None
+    at = int(gaps.argmax())
+    return (
+        f"There is a gap in the steps: after {table.locate(runs.order[at])} comes {steps[at + 1]}, not "
+        f"{steps[at] + step_size}. Add the absent row (its values may be missing), or remove the rows "
+        "after the gap and treat the episode as censored. If steps are regularly further apart, as "
+        "in days 0, 7, 14, set step_size."
+    )

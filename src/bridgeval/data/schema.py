@@ -121,6 +121,8 @@ class Schema:
     """The step column's number at each step, if all episodes agree on it."""
     lead_in: int = 0
     """How many steps of each episode come before the first one held, and only supplied earlier values."""
+    remembered: tuple[str, ...] = ()
+    """The state columns that were added because a policy remembers them."""
 
     @cached_property
     def blocks(self) -> dict[Role, dict[str, tuple[Column, slice]]]:

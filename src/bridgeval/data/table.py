@@ -1,13 +1,14 @@
 """One view of pandas, polars and pyarrow frames, and of dicts of columns."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import DataError
 from .labels import as_label, find_names, listing, suggestion
 from .values import as_numbers
@@ -16,7 +17,15 @@ from .values import as_numbers
 class Table:
     """Named columns, each converted to polars on first use, so that unused ones cost nothing."""
 
-    def __init__(self, columns: Iterable[tuple[object, Any]], keys: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        columns: Iterable[tuple[object, Any]],
+        keys: Sequence[str] = (),
+        categories: Collection[str] = (),
+        row_numbers: Ints | None = None,
+    ) -> None:
+        """A part of a larger table is told which columns had a category type, and which rows it holds."""
+        self._categories, self._row_numbers = categories, row_numbers
         # pandas' pivot names columns by pairs such as ("bp", 1).
         named = [("_".join(map(str, n)) if isinstance(n, tuple) else str(n), values) for n, values in columns]
         self.names = [name for name, _ in named]
@@ -66,9 +75,19 @@ class Table:
             self._converted[name] = as_series(self._given[name]).alias(name)
         return self._converted[name]
 
-    def add(self, name: str, values: pl.Series) -> None:
-        self.names.append(name)
-        self._given[name] = values
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_converted": {}, "_numbers": {}}
+
+    def with_columns(self, columns: Mapping[str, pl.Series]) -> "Table":
+        table = copy(self)  # with caches of its own
+        table.names, table._given = [*self.names, *columns], {**self._given, **columns}
+        table._converted |= self._converted
+        return table
+
+    def to_polars(self) -> pl.DataFrame:
+        """Columns that were not given as polars' are converted. A column with no values has no type."""
+        columns = (v if isinstance(v, pl.Series) else _typed_if_any(self[n]) for n, v in self._given.items())
+        return pl.DataFrame(dict(zip(self._given, columns, strict=True)))
 
     def stacked(self, names: Sequence[str]) -> pl.Series:
         """Columns end to end, in a type that holds them all."""
@@ -76,8 +95,7 @@ class Table:
         if len({column.dtype for column in columns}) == 1:
             return pl.concat(columns)
         # NaN must not turn into the text "NaN", and an empty column has no type of its own.
-        columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
-        columns = [column if column.count() else pl.Series([None] * len(column)) for column in columns]
+        columns = [_typed_if_any(column) for column in columns]
         return pl.concat([column.to_frame("value") for column in columns], how="vertical_relaxed").to_series()
 
     def numbers(self, name: str) -> Floats:
@@ -87,19 +105,36 @@ class Table:
 
     def has_category_type(self, name: str) -> bool:
         dtype = getattr(self._given[name], "dtype", None)
-        return isinstance(dtype, pl.Categorical | pl.Enum) or getattr(dtype, "name", "") == "category"
+        typed = isinstance(dtype, pl.Categorical | pl.Enum) or getattr(dtype, "name", "") == "category"
+        return typed or name in self._categories
 
     def without(self, names: Collection[str]) -> "Table":
         """A new view, less the named columns that are no keys, and less all conversions made so far."""
         kept = [name for name in self.names if name in self.keys or name not in names]
-        return Table(((name, self._given[name]) for name in kept), self.keys)
+        numbers = None if self.keys else self._row_numbers  # only needed where no key names a row
+        return Table(((name, self._given[name]) for name in kept), self.keys, self._categories, numbers)
+
+    def row_numbers(self) -> Ints:
+        """Each row's place in the whole log, in increasing order."""
+        return np.arange(self.height) if self._row_numbers is None else self._row_numbers
 
     def locate(self, row: int) -> str:
         """A row, as the user would look it up."""
         keys = [(name, self[name][int(row)]) for name in self.keys]
         if not keys or any(value is None for _, value in keys):
-            return f"row {row} (counting from 0)"
+            return f"row {row if self._row_numbers is None else self._row_numbers[row]} (counting from 0)"
         return ", ".join(f"{name} = {value}" for name, value in keys)
+
+
+def is_dask(frame: Any) -> bool:
+    return hasattr(type(frame), "to_delayed") and hasattr(type(frame), "columns")
+
+
+def _typed_if_any(column: pl.Series) -> pl.Series:
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    return (
+        column if column.count() else pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+    )
 
 
 def as_series(values: Any) -> pl.Series:

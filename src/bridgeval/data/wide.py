@@ -9,10 +9,11 @@ import polars as pl
 
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
+from ..shards import Shards
 from .labels import as_names, fold, listing
 from .lags import source_of
 from .roles import FEATURES
-from .runs import factorize_complete
+from .runs import require_complete
 from .table import Table
 from .values import find_missing
 
@@ -41,7 +42,7 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
     episode = options.get("episode")
     if episode is not None:
         episode = table.resolve(episode, "episode")
-        factorize_complete(table, table[episode], "episode")
+        require_complete(Shards([table]), episode, "episode")
     stacked = {name: table.stacked(columns) for name, columns in sources.items()}
     rows, positions, last = _logged_cells(stacked, named, (action, reward), len(steps))
     long = {name: series.gather(positions * table.height + rows) for name, series in stacked.items()}

@@ -14,6 +14,7 @@ from ..errors import FileError, SettingsError
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet
+from .parquet import Parquet
 from .records import holds_records, read_records
 
 _FORMATS = "CSV, TSV, Parquet, Excel or JSON Lines"
@@ -29,11 +30,11 @@ def read_table(
     sheet: str | None = None,
     missing_marks: Sequence[str] = ("NA",),
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, Parquet, Excel or JSON Lines file, gzipped or not. The content decides the format.
+    """Read a CSV, TSV, Parquet, Excel or JSON Lines file, gzipped or not, or a folder of Parquet files.
 
-    Columns that hold only numbers, or only true and false, get those types. Any other column stays
-    text, as does one whose labels would change as numbers (`007`). Where a file can be read in two
-    ways, the `FileError` names the option that settles it.
+    The content decides the format. Columns that hold only numbers, or only true and false, get those
+    types. Any other column stays text, as does one whose labels would change as numbers (`007`). Where
+    a file can be read in two ways, the `FileError` names the option that settles it.
 
     Args:
         separator: The character between the cells of a text file.
@@ -52,8 +53,12 @@ def read_table(
         raise SettingsError(
             f"`missing_marks` takes words, not numbers such as {codes[0]!r}. Empty those cells in the file."
         )
+    source = Path(os.path.expanduser(path))
+    if os.path.isdir(source):
+        folder = Parquet.open(source)
+        return folder[list(folder.schema)]
     try:
-        data = Path(os.path.expanduser(path)).read_bytes()
+        data = source.read_bytes()
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         if data.startswith(b"PAR1"):

@@ -1,0 +1,72 @@
+"""Reaching a Dask cluster, or starting one. Dask is optional, so it is imported only here, on demand."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..errors import SettingsError
+from .disk import private_folder
+
+if TYPE_CHECKING:
+    from .dask import DaskEngine
+
+
+def dask_engine(client: Any) -> "DaskEngine":
+    _import_dask()
+    from .dask import DaskEngine
+
+    return DaskEngine(client)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of a running scheduler."""
+    distributed = _import_dask()
+
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingsError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Give its address as tcp://HOST:PORT."
+        ) from error
+    with client:
+        yield client
+
+
+@contextmanager
+def local_cluster(workers: int, scratch: str | os.PathLike[str] | None = None) -> Iterator[Any]:
+    """A client of new worker processes, with a thread each, which only this machine can reach."""
+    cores = os.cpu_count() or 1
+    if not 1 <= workers <= 4 * cores:
+        raise SettingsError(f"Cannot start {workers} workers on {cores} cores. Set workers to about {cores}.")
+    distributed = _import_dask()
+    import dask
+
+    settings = {
+        "distributed.scheduler.work-stealing": False,  # it would move rows from worker to worker
+        "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
+    }
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(settings))
+        cluster = distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even with no dashboard the scheduler serves a few pages, by default on a fixed port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=stack.enter_context(private_folder(scratch)),
+            silence_logs=logging.CRITICAL,
+        )
+        yield stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+
+
+def _import_dask() -> Any:
+    try:
+        return import_module("distributed")
+    except ImportError as error:
+        raise SettingsError("A cluster needs Dask. Install bridgeval with its dask extra.") from error

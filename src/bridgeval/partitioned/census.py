@@ -1,0 +1,78 @@
+"""Counts that describe a log of any size before it is read as episodes."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..data.runs import Runs, count_lengths, find_runs
+from ..data.table import Table
+from ..data.values import factorize, find_missing
+from ..shards import gather, total
+from .regrouping import Chunk, Layout, regroup
+from .sources import Source
+
+MOST_VALUES = 1_000
+
+
+class ColumnSummary(NamedTuple):
+    values: pl.Series
+    """The distinct ones in order, but words first, as one among numbers is the likeliest fault."""
+    missing: int
+    abridged: bool = False
+    """Whether `values` has only the first `MOST_VALUES` and the last."""
+
+    def abridge(self) -> "ColumnSummary":
+        if len(self.values) <= MOST_VALUES:
+            return self
+        return self._replace(values=self.values.gather([*range(MOST_VALUES), -1]), abridged=True)
+
+    def merge(self, other: "ColumnSummary") -> "ColumnSummary":
+        values = _in_order(pl.concat([self.values, other.values]))
+        return ColumnSummary(values, self.missing + other.missing).abridge()
+
+
+def summarise_columns(source: Source) -> dict[str, ColumnSummary]:
+    several = len(source.chunks.handles) > 1
+    found = gather(_summarise, source.chunks, Layout(source.types), several)
+    return {name: reduce(ColumnSummary.merge, (part[name] for part in found)) for name in source.types}
+
+
+def _summarise(chunk: Chunk, layout: Layout, abridge: bool) -> dict[str, ColumnSummary]:
+    table, summaries = Table.of(layout.read(chunk, list(layout.schema))), {}
+    for name in table.names:
+        missing = find_missing(table[name])
+        summary = ColumnSummary(_in_order(table[name].filter(~missing)), int(missing.sum()))
+        summaries[name] = summary.abridge() if abridge else summary
+    return summaries
+
+
+def _in_order(values: pl.Series) -> pl.Series:
+    values = values.unique().sort()
+    if values.dtype != pl.String:
+        return values
+    numbers = values.cast(pl.Float64, strict=False).is_not_null()
+    return pl.concat([values.filter(~numbers), values.filter(numbers)])
+
+
+def count_episodes(
+    source: Source, roles: Mapping[str, Any], action: str | None
+) -> tuple[Counter[int], Counter[tuple[int, Any]]]:
+    """The episodes of each length, and the rows of each step index and action."""
+    episode, step = roles.get("episode"), roles.get("step")
+    keys = [name for name in (episode, step) if name]
+    names = [*keys, action] if action else keys or list(source.types)[:1]
+    layout = Layout({name: source.types[name] for name in names}, keys)
+    tables = regroup(source.chunks, layout, episode, "episode", len(source.chunks.handles))
+    runs, _ = find_runs(tables, episode, step, roles.get("step_size", 1))
+    return count_lengths(runs), total(_count_actions, tables, runs, action) if action else Counter()
+
+
+def _count_actions(table: Table, runs: Runs, action: str) -> Counter[tuple[int, Any]]:
+    labels, codes = factorize(table[action])
+    steps = np.split(codes[runs.rows()], runs.by_step()[1][1:-1])
+    counts = (zip(labels, np.bincount(own).tolist(), strict=False) for own in steps)
+    return Counter({(index, label): count for index, own in enumerate(counts) for label, count in own})

@@ -1,0 +1,85 @@
+"""From a source of rows to a validated log in parts."""
+
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from ..data.clusters import changed_cluster
+from ..data.encoding import check_levels
+from ..data.endings import check_horizon, require_count
+from ..data.episodes import Episodes
+from ..data.limits import MAX_LEVELS
+from ..data.reading import Reading, Request
+from ..data.runs import require_complete
+from ..data.table import Table
+from ..data.values import factorize
+from ..engines.disk import DiskEngine
+from ..shards import IN_MEMORY, Shards, apply, gather
+from .log import PartitionedEpisodes
+from .regrouping import Layout, regroup
+from .sources import count_parts, header_of, open_source
+
+
+def load(
+    frame: Any, request: Request, client: Any, part_rows: int | None, scratch: str | PathLike[str] | None
+) -> PartitionedEpisodes:
+    if part_rows is not None:
+        require_count(part_rows, "part_rows")
+    header = header_of(frame)
+    reading = request.resolve(header)
+    source = open_source(frame, client, part_rows, scratch)
+    _refuse_from_head(source.head, reading)
+
+    chunks, size = source.chunks, part_rows or max(source.cells // _width(source.head, reading), 1)
+    count = count_parts(source.rows, size, chunks.engine)
+    if count > 1 and chunks.engine is IN_MEMORY:  # small as a table, but not once it is encoded
+        chunks = Shards(chunks.handles, DiskEngine(scratch))
+    layout = Layout(source.types, reading.keys, set(filter(header.has_category_type, header.names)))
+    episode, cluster = reading.outline.episode, reading.outline.cluster
+    tables = regroup(chunks, layout, cluster or episode, "cluster" if cluster else "episode", count)
+    del source, chunks  # on a cluster they hold a copy of the log
+    if episode and cluster and cluster != episode:
+        _require_whole_episodes(tables, layout, episode, cluster)
+    return PartitionedEpisodes.of(reading.read(tables, Episodes))
+
+
+def _refuse_from_head(head: Table, reading: Reading) -> None:
+    """Spare the user a pass over a log whose first rows are past a limit already."""
+    episode, action = reading.outline.episode, reading.outline.action
+    if reading.request.horizon is not None:
+        return
+    if episode and reading.outline.step:
+        longest = int(head[episode].drop_nulls().unique_counts().to_numpy().max(initial=1))
+        check_horizon(longest, longest)
+    if not reading.past.lead_in and set(reading.choices.values()) <= {"indicator"}:  # then every row counts
+        check_levels(factorize(head[action])[0].drop_nulls(), head.height, is_action=True)
+
+
+def _width(head: Table, reading: Reading) -> int:
+    """About how many numbers a row becomes, with its earlier values, levels and policy probabilities."""
+    lags, width = reading.past.lags, len(head.names) + len(reading.past.lags)
+    coded = {*reading.roles["categorical"], reading.outline.action}
+    for name in (*reading.features, reading.outline.action):
+        column = head[lags[name].source if name in lags else name]
+        if name in coded or column.dtype == pl.String or head.has_category_type(column.name):
+            width += min(column.n_unique(), MAX_LEVELS)
+    return width
+
+
+def _require_whole_episodes(tables: Shards[Table], layout: Layout, episode: str, cluster: str) -> None:
+    """Parts were made by cluster, so an id that is in two of them has two clusters."""
+    require_complete(tables, episode, "episode")
+    ids = apply(_distinct, tables, episode)
+    by_id = regroup(ids, Layout({episode: layout.schema[episode]}), episode, "episode", len(ids.handles))
+    for repeated in gather(_repeated, by_id, episode):
+        if len(repeated):
+            raise changed_cluster(cluster, f"{episode} = {repeated[0]}")
+
+
+def _distinct(table: Table, name: str) -> pl.DataFrame:
+    return table[name].unique().to_frame()
+
+
+def _repeated(table: Table, name: str) -> pl.Series:
+    return table[name].filter(table[name].is_duplicated()).sort().head(1)
