@@ -108,7 +108,9 @@ def test_bad_answers(apply, answer, message):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("lab", "reward proxy"),
+        ("note[-1]", "action proxy"),
+        ("p_high[-1]", "not part of the state"),
+        ("bpp[-1]", "no such column. Did you mean 'bp'"),
         ("NOTE", "action proxy"),
         ("outcome", "only after the action"),
         ("dose", "logged action"),

@@ -64,6 +64,7 @@ def test_numbers_and_conditions_as_actions(labels, rule):
         "[x for x in bp]", "(lambda: 1)()", "(x := 1)", "f'{bp}'", "abs(*bp)", "abs(x=bp)", "col(ward)",
         "bp is None", "bp == None", "bp in ward", "{**bp}", "1 << 99", "b'x'", "1j", "import math", "",
         "(bp > 1) & (bp < 4)", "9" * 400, "-" * 9000 + "1", "1+" * 4000 + "1", "(" * 999 + ")" * 999,
+        "bp[-101]", "bp[-2:]", "bp[-grade]", "(bp + 1)[-1]", "bp in dose[-2:]",
         "bp <", "sum(bp)", "1" * 10_001, "\0", None,
     ],
     ids=lambda rule: repr(rule)[:20],
@@ -86,7 +87,9 @@ def test_anything_else_is_refused_when_the_rule_is_read(rule):
         ('"low" * 10 ** 12', "as a number"),
         ("9 ** 9 ** 9 ** 9", "action inf"),
         ('{"high": 0.5}', "sum to 0.5"),
-        ('"low" if bp > 0 else "high" if lab > 0 else "low"', "may not read 'lab'"),
+        ('"low" if bp > 0 else "high" if note > 0 else "low"', "may not read 'note'"),
+        ('{"high": lab[-1], "low": 1 - lab[-1]}', "has no value at patient = 0, day = 0"),
+        ("dose[-1]", "no action at patient = 0, day = 0"),
     ],
 )
 def test_mistakes_are_explained(apply, rule, message):

@@ -17,8 +17,12 @@ def test_a_log_is_seeded_and_carries_its_policy(name):
     episodes = world.episodes(200, 3, seed=1)
     assert (len(episodes), episodes.horizon) == (200, 3)
     for step, probabilities in zip(episodes.steps, world.policy.probabilities(episodes), strict=True):
-        state = step.state.astype(int) if name == "tabular" else step.state
-        np.testing.assert_allclose(probabilities, world.target(state))
+        read = step.reward_proxy[:, 0] if world.lead_in else step.state
+        if name in ("machine", "blurred"):
+            read = step.reward_proxy.argmax(axis=1)
+        np.testing.assert_allclose(
+            probabilities, world.target(read.astype(int) if name == "tabular" else read)
+        )
 
 
 def test_the_linear_value_matches_its_closed_form():
@@ -45,6 +49,39 @@ def test_the_tabular_value_matches_enumeration():
         mass = following
     value = WORLDS["tabular"].value(3, episodes=100_000)
     assert abs(value - expected) < 4 * value.stderr
+
+
+@pytest.mark.parametrize("name", ["machine", "blurred"])
+def test_a_policy_with_memory_that_reads_the_gauge_matches_enumeration(name):
+    world, logged = WORLDS[name], np.array([0.25, 0.35, 0.8])
+    shows_fault, output = np.array([0.2, 0.9, 0.9]), np.array([[2, 1, -1], [1, 2, 0]])
+    taken, expected = np.array([1 - logged, logged]) / 3, 0.0  # by action and condition
+    for step in range(3):
+        mass = np.einsum("au,auv->av", taken, world.transitions)
+        taken = np.array([mass.sum(0) - mass[0] * shows_fault, mass[0] * shows_fault])
+        expected += 0.9**step * (taken * output).sum()
+    policy = bv.Policy.from_rule("1 if w0 != 0 and action[-1] != 1 else 0")
+    value = world.value(3, 0.9, policy=policy, episodes=100_000)
+    assert abs(value - expected) < 4 * value.stderr
+    assert np.linalg.matrix_rank(np.vstack(world.transitions)) == (2 if name == "blurred" else 3)
+
+
+def test_a_lead_in_follows_the_log_and_conditions_on_getting_past_it():
+    class Logged(type(WORLDS["ward"])):
+        def observe(self, rng, state, hidden):
+            return super().observe(rng, state, hidden)._replace(logged_action=np.full(len(state), 2))
+
+    world = Logged()
+    value = world.value(1, always=2, lead_in=2, episodes=50_000)
+    assert abs(value - world.table(50_000, 3).filter(step=2)["reward"].mean()) < 6 * value.stderr
+
+
+def test_a_sequence_and_drift():
+    plain, policy = WORLDS["linear"], bv.Policy.from_sequence([0, 1, 1])
+    lost = plain.value(3, policy=policy, episodes=500) - WORLDS["drifting"].value(
+        3, policy=policy, episodes=500
+    )
+    assert lost == pytest.approx(0.1 + 0.2)
 
 
 def test_the_papers_proxies_have_its_law():

@@ -1,17 +1,26 @@
 """Applying policies to a log, and finding out what each one reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 from ..arrays import Floats
+from ..data.episodes import Episodes
 from ..data.log import Log
-from ..shards import Shards, apply
+from ..partitioned.log import PartitionedEpisodes
+from ..shards import Shards, apply, fetch, split
+from .dependence import Finding, check_columns
+from .memory import plan_memory, widen
 from .policy import Policy
+from .rows import Reads
+from .sample import draw_sample
 
 
 @dataclass(frozen=True)
 class Applied:
     policy: Policy
+    """For `as_step`, use this one: it refuses to read anything that the fit has not allowed for."""
     probabilities: Shards[list[Floats]]
     """For each part, `policy.probabilities(part)`."""
     reads_reward_proxy: bool = False
@@ -21,4 +30,24 @@ class Applied:
 
 def apply_policies(log: Log, policies: Sequence[Policy], *, stationary: bool) -> tuple[Log, list[Applied]]:
     """The log with whatever the policies remember added to its state, and each policy applied to that."""
-    return log, [Applied(policy, apply(policy.probabilities, log.parts)) for policy in policies]
+    traces = [split(policy.trace, 2, log.parts) for policy in policies]
+    reads: list[Reads] = [reduce(or_, fetch(seen)) for _, seen in traces]
+    applied, notes = [], []
+    if memory := reduce(or_, reads, Reads()).memory:
+        schema, note = plan_memory(log, memory)
+        notes.append(note)
+        if isinstance(log, Episodes):
+            log = widen(log, schema)
+        else:
+            log = PartitionedEpisodes.of(apply(widen, log.parts, schema))
+    for policy, (probabilities, _), read in zip(policies, traces, reads, strict=True):
+        found = Finding()
+        if read.stored:
+            found = check_columns(draw_sample(log, probabilities), log.schema, policy.description, stationary)
+        notes += found.notes
+        reads_proxy = read.reward_proxy or found.reads_reward_proxy
+        applied.append(Applied(policy.limited_to(read), probabilities, reads_proxy, read.step))
+    if notes:
+        noted = log if isinstance(log, Episodes) else PartitionedEpisodes.of(log.parts)
+        return replace(noted, notes=(*log.notes, *notes)), applied
+    return log, applied

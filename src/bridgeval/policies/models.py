@@ -27,12 +27,14 @@ def _apply(
     model: Any, method: str, columns: Sequence[str] | None, actions: Sequence[object] | None, rows: Rows
 ) -> Floats:
     fitted_names = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    names = list(columns or fitted_names or rows.columns)
+    names = rows.expand(columns or fitted_names or rows.columns)
     expected = getattr(model, "n_features_in_", len(names))
+    if not names:
+        raise PolicyError("The state is empty, so the model has no inputs. Set columns to those it reads.")
     if expected != len(names):
         raise PolicyError(
             f"The model was fitted on {expected} columns, but would be given {len(names)}: {listing(names)}. "
-            "Set columns to the state columns that it was fitted on, in order."
+            "Set columns to those that it was fitted on, in order."
         )
     frame = rows.to_polars(names)
     if fitted_names:
@@ -40,9 +42,15 @@ def _apply(
     try:
         answer = np.asarray(getattr(model, method)(frame if fitted_names else _as_matrix(frame)))
     except Exception as error:
+        early = [name for name in names if np.any(rows.before_start(name))]
+        remedy = (
+            f"There is no {early[0]!r} yet at the first step: set lead_in or baseline so that there is."
+            if early
+            else "Check that it is fitted, and set columns to those that it was fitted on, in order."
+        )
         raise PolicyError(
             f"The model's {method} failed on the columns {listing(names)} ({type(error).__name__}: {error}). "
-            "Check that it is fitted, and set columns to those that it was fitted on, in order."
+            + remedy
         ) from error
     classes = getattr(model, "classes_", None)
     if method == "predict_proba":

@@ -1,13 +1,14 @@
 """The policy whose value is wanted."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..arrays import Floats
+from ..data.endings import require_count
 from ..data.episodes import Episodes
 from ..data.labels import Label, Names, as_label, as_names, listing
 from ..data.schema import Schema
@@ -15,7 +16,7 @@ from ..data.table import Table
 from ..errors import PolicyError
 from .choices import from_answer, from_label, from_probabilities
 from .models import apply_model
-from .rows import Rows
+from .rows import Reads, Rows
 from .rules import apply_rule
 from .syntax import parse_rule
 
@@ -24,11 +25,12 @@ Choose: TypeAlias = Callable[[Rows], Floats]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy:
-    """A probability for each action, given the state and the step. Make one with a class method."""
+    """A probability for each action, given what is known by then. Make one with a class method."""
 
     description: str
     _choose: Choose
     _saved: Mapping[str, Any] | None = None
+    _limit: Reads | None = None
 
     def __repr__(self) -> str:
         return f"<Policy: {self.description}>"
@@ -43,7 +45,7 @@ class Policy:
     def from_columns(cls, columns: Mapping[Any, str]) -> "Policy":
         """Read each action's probability from a column of the log: `{"low": "p_low", "high": "p_high"}`.
 
-        The probabilities must have been computed from the state and the step alone.
+        The probabilities must have been computed from the state, the step and the reward proxy alone.
         """
         if not isinstance(columns, Mapping) or not columns:
             raise PolicyError("from_columns takes a dict from action to column, like {'low': 'p_low', ...}.")
@@ -57,6 +59,8 @@ class Policy:
     ) -> "Policy":
         """Call `function(rows)` once per step, where `rows["bp"]` is an array and `rows.step` a number.
 
+        Earlier values are read as `rows["dose[-1]"]`, and are None or NaN before the first step.
+
         It returns one action, an action per row, a dict from action to probabilities, or a matrix of
         probabilities whose columns follow `actions` (by default the log's actions, sorted).
         """
@@ -67,7 +71,7 @@ class Policy:
 
     @classmethod
     def from_rule(cls, rule: str, *, epsilon: float = 0.0) -> "Policy":
-        """Follow a rule typed as text, such as `"high" if bp < 65 and step_number > 1 else "low"`.
+        """Follow a rule typed as text, such as `"high" if bp < 65 and dose[-1] != "high" else "low"`.
 
         With probability `epsilon`, take one of the log's actions at random instead.
         """
@@ -117,19 +121,37 @@ class Policy:
             f"{self.description}, epsilon {epsilon:g}", partial(_explore, self._choose, epsilon), saved
         )
 
-    def probabilities(self, episodes: Episodes) -> list[Floats]:
-        """For each step, a matrix with a row per episode and a column per action of `episodes.schema`."""
-        table = episodes.table.without(())  # its converted columns are freed on return
-        steps = enumerate(zip(episodes.steps, episodes.table_rows, strict=True), start=1)
-        return [
-            self._choose(Rows(episodes.schema, number, table, positions, step.state))
-            for number, (step, positions) in steps
+    def probabilities(self, episodes: Episodes, as_step: int | None = None) -> list[Floats]:
+        """For each step, a matrix with a row per episode and a column per action of `episodes.schema`.
+
+        With `as_step`, every row is answered as if it were at that step number, counted from 1.
+        """
+        return self.trace(episodes, as_step)[0]
+
+    def trace(self, episodes: Episodes, as_step: int | None = None) -> tuple[list[Floats], Reads]:
+        """The probabilities, and what was read to find them."""
+        if as_step is not None:
+            require_count(as_step, "as_step")
+        table, reads = episodes.table.without(()), Reads()  # its converted columns are freed on return
+        probabilities = [
+            self._choose(Rows(episodes.schema, index, as_step or index + 1, table, rows, reads, episodes))
+            for index, rows in enumerate(episodes.table_rows)
         ]
+        if as_step and self._limit and self._limit | reads != self._limit:
+            raise PolicyError(
+                f"As step {as_step}, the policy ({self.description}) reads a reward proxy or an earlier "
+                "value that it did not read in the log. Make it read the same columns at every step."
+            )
+        return probabilities, reads
+
+    def limited_to(self, reads: Reads) -> "Policy":
+        """The same policy, refusing to read more than this when it is asked about other steps."""
+        return replace(self, _limit=reads)
 
     def probabilities_for(self, frame: Any, schema: Schema, step: int) -> Floats:
         """The same matrix for new rows. `step` is an index from 0, as in `episodes.steps`."""
         table = Table.of(frame)
-        return self._choose(Rows(schema, step + 1, table, np.arange(table.height)))
+        return self._choose(Rows(schema, step, step + 1, table, np.arange(table.height), Reads()))
 
     def to_dict(self) -> dict[str, Any] | None:
         """Plain values fit for JSON, or None for a function or model, which cannot be saved."""

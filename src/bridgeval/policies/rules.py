@@ -5,10 +5,11 @@ bound and a missing value matters only where the answer depends on it.
 """
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def apply_rule(tree: ast.expr, rows: Rows) -> Floats:
 def _choice(node: ast.expr, rows: Rows) -> Floats:
     match node:
         case ast.IfExp(test, body, otherwise):
-            holds = _known(test, rows) != 0
+            holds = _known(test, rows, _truth) != 0
             matrix = np.empty((len(rows), len(rows.schema.actions)))
             # A branch that no row takes is still evaluated, so that a mistake in it is reported.
             for branch, taken in ((body, np.flatnonzero(holds)), (otherwise, np.flatnonzero(~holds))):
@@ -44,18 +45,20 @@ def _choice(node: ast.expr, rows: Rows) -> Floats:
             return matrix
         case ast.Dict(keys, values):
             labels = [ast.literal_eval(key) for key in keys if key]
-            return from_probabilities(zip(labels, (_known(v, rows) for v in values), strict=True), rows)
+            chances = (_known(value, rows, _number) for value in values)
+            return from_probabilities(zip(labels, chances, strict=True), rows)
         case ast.Constant(label):
             return from_label(label, rows)
         case ast.Name(name):
-            if find_label(name, rows.schema.actions) is not None and not find_names(name, rows.columns):
+            readable = rows.schema.state + rows.schema.reward_proxy
+            if find_label(name, rows.schema.actions) is not None and not find_names(name, readable):
                 raise PolicyError(f'The rule has the action {name} without quotes. Write "{name}".')
             return from_labels(rows.series(name), rows)
-    return from_labels(_known(node, rows), rows)
+    return from_labels(_known(node, rows, _number), rows)
 
 
-def _known(node: ast.expr, rows: Rows) -> Floats:
-    values = np.broadcast_to(_number(node, rows), len(rows))
+def _known(node: ast.expr, rows: Rows, read: Callable[[ast.expr, Rows], Any]) -> Floats:
+    values = np.broadcast_to(read(node, rows), len(rows))
     unknown = np.isnan(values)
     if unknown.any():
         raise PolicyError(
@@ -93,12 +96,12 @@ def _value(node: ast.expr, rows: Rows) -> _Labels | Any:
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Tuple(xs) | ast.List(xs) | ast.Set(xs)]):
             value = _value(left, rows)
             found = reduce(
-                _either, (_compare((left, value), ast.Eq(), (x, _value(x, rows))) for x in xs), 0.0
+                _either, (_compare((left, value), ast.Eq(), (x, _value(x, rows)), rows) for x in xs), 0.0
             )
             return found if isinstance(op, ast.In) else 1 - found
         case ast.Compare(left, ops, others):
             sides = pairwise((side, _value(side, rows)) for side in (left, *others))
-            return reduce(_both, (_compare(a, op, b) for op, (a, b) in zip(ops, sides, strict=True)))
+            return reduce(_both, (_compare(a, op, b, rows) for op, (a, b) in zip(ops, sides, strict=True)))
         case ast.Call(ast.Name("missing"), [ast.Name(name)]):
             return rows.series(name).is_null().to_numpy().astype(np.float64)
         case ast.Call(ast.Name(name), arguments):
@@ -123,7 +126,12 @@ def _as_number(node: ast.expr, value: _Labels | Any) -> Any:
 
 
 def _truth(node: ast.expr, rows: Rows) -> Any:
-    return np.abs(np.sign(_number(node, rows)))
+    truth = np.abs(np.sign(_number(node, rows)))
+    return np.where(rows.before_start(node.id), 0.0, truth) if _is_earlier(node) else truth
+
+
+def _is_earlier(node: ast.AST) -> TypeGuard[ast.Name]:
+    return isinstance(node, ast.Name) and node.id.endswith("]")
 
 
 def _both(a: Any, b: Any) -> Any:
@@ -134,7 +142,18 @@ def _either(a: Any, b: Any) -> Any:
     return np.where((a == 1) | (b == 1), 1.0, a + b)
 
 
-def _compare(left: tuple[ast.expr, Any], op: ast.cmpop, right: tuple[ast.expr, Any]) -> Any:
+def _compare(left: tuple[ast.expr, Any], op: ast.cmpop, right: tuple[ast.expr, Any], rows: Rows) -> Any:
+    """What came before the first step is neither equal to, above nor below anything."""
+    holds = _compare_values(left, op, right)
+    for side, _ in (left, right):
+        for node in filter(_is_earlier, ast.walk(side)):
+            # Within a larger expression, the rule may have dealt with the gap itself.
+            void = rows.before_start(node.id) & (node is side or np.isnan(holds))
+            holds = np.where(void, float(isinstance(op, ast.NotEq)), holds)
+    return holds
+
+
+def _compare_values(left: tuple[ast.expr, Any], op: ast.cmpop, right: tuple[ast.expr, Any]) -> Any:
     if isinstance(op, ast.Eq | ast.NotEq):
         for (node, column), (other_node, other) in ((left, right), (right, left)):
             if isinstance(node, ast.Name) and isinstance(column, _Labels):

@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..data.lags import Lag
+from ..data.limits import MAX_LAG
 from ..errors import PolicyError
 
 MAX_CHARACTERS = 10_000
@@ -33,7 +35,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 _ALLOWED = (
     "A rule is made of columns, numbers, quoted labels, arithmetic, comparisons, 'in', 'and', 'or', 'not', "
     f"'... if ... else ...' and the functions {', '.join(FUNCTIONS)} and missing. Write an unusual column "
-    'name as col("blood pressure").'
+    'name as col("blood pressure"), and an earlier value as bp[-1].'
 )
 _INSTEAD: dict[type[ast.AST], str] = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "**", ast.Invert: "not"}
 # Quoted text is matched too, so that backticks and line breaks inside it are left alone.
@@ -75,6 +77,32 @@ class _ColumnNames(ast.NodeTransformer):
             case ast.Call(ast.Name("col"), [ast.Constant(str(name))], []):
                 return ast.Name(name, ast.Load())
         return self.generic_visit(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        return self._earlier(node, node.slice)[-1]
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        match node:
+            case ast.Compare(
+                ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()) as label,
+                [ast.In() | ast.NotIn() as op],
+                [ast.Subscript(slice=ast.Slice(ast.expr() as start, None, None)) as recent],
+            ):
+                tests: list[ast.expr] = [
+                    ast.Compare(n, [ast.Eq()], [label]) for n in self._earlier(recent, start)
+                ]
+                found = ast.BoolOp(ast.Or(), tests)
+                return found if isinstance(op, ast.In) else ast.UnaryOp(ast.Not(), found)
+        return self.generic_visit(node)
+
+    def _earlier(self, node: ast.Subscript, index: ast.expr) -> list[ast.Name]:
+        """A column's earlier values, back to `index`."""
+        match self.visit(node.value), index:
+            case ast.Name(name), ast.UnaryOp(ast.USub(), ast.Constant(int(back))) if 1 <= back <= MAX_LAG:
+                return [ast.Name(Lag(name, steps).name, ast.Load()) for steps in range(1, back + 1)]
+        _refuse(
+            node, f'Write bp[-1] for the previous step, or "high" in dose[-3:]; at most {MAX_LAG} steps back.'
+        )
 
 
 def _check_choice(node: ast.expr) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ import bridgeval as bv
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import SettingsError
+from .follower import Follower
 
 # One row per episode; integers in discrete worlds, floats in the others.
 Rows = NDArray[Any]
 
 # Episodes simulated at a time for a true value, which keeps the arrays in cache.
 _BATCH = 20_000
+_TRIAL = 1_000
 
 
 class Observation(NamedTuple):
@@ -75,6 +78,9 @@ class World(ABC):
     policy's probabilities `p0, p1, ...`.
     """
 
+    lead_in = 0
+    """How many steps a log has before those that the value covers."""
+
     @abstractmethod
     def start(self, rng: Generator, episodes: int) -> tuple[Rows, Rows]:
         """The first state, shaped (episodes, columns), and the first hidden state."""
@@ -94,9 +100,13 @@ class World(ABC):
     @property
     def roles(self) -> dict[str, Any]:
         """The keywords that tell `Episodes.from_frame` what this world's columns are."""
+        return self._plain_roles()
+
+    def _plain_roles(self) -> dict[str, Any]:
         roles: dict[str, Any] = {name: name for name in ("episode", "step", "action", "reward")}
         for role, prefix in (("state", "s"), ("reward_proxy", "w"), ("action_proxy", "z")):
-            roles[role] = self._columns(prefix)
+            if names := self._columns(prefix):
+                roles[role] = names
         return roles | {"short_episodes": "ended"}
 
     @property
@@ -110,16 +120,14 @@ class World(ABC):
         return bv.Policy.from_columns(self.policy_columns)
 
     def table(self, episodes: int, horizon: int, seed: int = 0) -> pl.DataFrame:
-        """A confounded log, with one row per episode and step."""
+        """A confounded log, with one row per episode and step, the world's lead-in included."""
         _check_sizes(episodes, horizon, seed)
-        steps = []
+        steps, length = [], self.lead_in + horizon
         for step, (running, action, reward, state, seen) in enumerate(
-            self._run(np.random.default_rng(seed), episodes, horizon, policy="logging")
+            self._run(np.random.default_rng(seed), episodes, length, lead_in=length)
         ):
             columns = {"episode": np.arange(episodes), "step": step, "action": action, "reward": reward}
-            blocks = {"s": state, "w": seen.reward_proxy, "z": seen.action_proxy, "p": self.target(state)}
-            for prefix, block in blocks.items():
-                columns |= {f"{prefix}{i}": values for i, values in enumerate(block.reshape(episodes, -1).T)}
+            columns |= self._named(state, seen)
             steps.append(pl.DataFrame(columns, schema_overrides={"step": pl.Int64}).filter(running))
         return pl.concat(steps, how="vertical_relaxed").sort("episode", "step")
 
@@ -133,41 +141,85 @@ class World(ABC):
         discount: float = 1.0,
         always: int | None = None,
         *,
+        policy: bv.Policy | None = None,
+        lead_in: int | None = None,
         episodes: int = 500_000,
         seed: int = 0,
     ) -> TrueValue:
-        """The mean return of `episodes` episodes run under the target policy, or `always` one action."""
+        """The mean return of `episodes` episodes run under the target policy.
+
+        Args:
+            always: Take this action instead.
+            policy: Follow this policy instead. It may read the reward proxy and earlier values.
+            lead_in: How many steps come first, with logged actions and uncounted rewards.
+        """
         _check_sizes(episodes, horizon, seed)
+        lead_in = self.lead_in if lead_in is None else lead_in
+        if always is not None and policy is not None:
+            raise SettingsError("always and policy each replace the target policy. Give one of them.")
         if always is not None and always not in range(actions := len(self.policy_columns)):
             raise SettingsError(f"always={always!r} is no action of this world. Use 0 to {actions - 1}.")
+        if lead_in < 0:
+            raise SettingsError(f"lead_in must be at least 0, not {lead_in}.")
+        decide = always if policy is None else self._follower(policy, horizon, lead_in)
         # A stream of its own keeps the truth independent of the log with the same seed.
         rng = np.random.default_rng(seed).spawn(1)[0]
-        returns = np.zeros(episodes)
-        for batch in np.split(returns, range(_BATCH, episodes, _BATCH)):
-            run = self._run(rng, len(batch), horizon, policy="target" if always is None else always)
-            for step, (running, _, reward, _, _) in enumerate(run):
-                batch += discount**step * reward * running
+        batches = []
+        for start in range(0, episodes, _BATCH):
+            run = self._run(rng, min(_BATCH, episodes - start), lead_in + horizon, lead_in, decide)
+            counted = islice(run, lead_in, None)
+            started, _, reward, _, _ = next(counted)
+            later = (
+                discount**t * reward * running for t, (running, _, reward, _, _) in enumerate(counted, 1)
+            )
+            batches.append(sum(later, reward)[started])
+        returns = np.concatenate(batches)
         value = TrueValue(returns.mean())
-        value.stderr = float(returns.std() / np.sqrt(episodes))
+        value.stderr = float(returns.std() / np.sqrt(len(returns)))
         return value
 
     def _run(
-        self, rng: Generator, episodes: int, horizon: int, policy: str | int
+        self, rng: Generator, episodes: int, length: int, lead_in: int, decide: Follower | int | None = None
     ) -> Iterator[tuple[Bools, Ints, Rows, Rows, Observation]]:
         """For each step: which episodes still run, the action, the reward, the state and the proxies."""
         state, hidden = self.start(rng, episodes)
         running = np.ones(episodes, bool)
-        for step in range(horizon):
+        history: list[dict[str, Rows]] = []
+        for step in range(length):
             seen = self.observe(rng, state, hidden)
-            if policy == "logging":
+            if isinstance(decide, Follower):
+                history = [*history[max(len(history) - decide.depth, 0) :], self._named(state, seen)]
+            if step < lead_in:
                 action = seen.logged_action
-            elif policy == "target":
-                action = choose(rng, self.target(state))
+            elif isinstance(decide, Follower):
+                action = choose(rng, decide.chances(history, step - lead_in))
+            elif decide is None:
+                action = choose(rng, self._chances(state, seen))
             else:
-                action = np.full(episodes, policy, np.intp)
+                action = np.full(episodes, decide, np.intp)
             outcome = self.advance(rng, step, state, hidden if seen.hidden is None else seen.hidden, action)
+            if history:
+                history[-1] |= {"action": action, "reward": outcome.reward}
             yield running, action, outcome.reward, state, seen
             state, hidden, running = outcome.state, outcome.hidden, running & np.logical_not(outcome.ended)
+
+    def _follower(self, policy: bv.Policy, horizon: int, lead_in: int) -> Follower:
+        # A trial log shows what the policy reads. It leaves the past free of roles, so that all is readable.
+        roles = self._plain_roles()
+        roles.update(categorical=self.roles.get("categorical"), lead_in=lead_in)
+        trial = bv.Episodes.from_frame(self.table(_TRIAL, max(lead_in + horizon - self.lead_in, 1)), **roles)
+        return Follower(policy, trial.schema, frozenset(policy.trace(trial)[1].memory))
+
+    def _chances(self, state: Rows, seen: Observation) -> Floats:
+        return self.target(state)
+
+    def _named(self, state: Rows, seen: Observation) -> dict[str, Rows]:
+        blocks = {"s": state, "w": seen.reward_proxy, "z": seen.action_proxy, "p": self._chances(state, seen)}
+        return {
+            f"{prefix}{i}": values
+            for prefix, block in blocks.items()
+            for i, values in enumerate(block.reshape(len(state), -1).T)
+        }
 
     def _columns(self, prefix: str) -> list[str]:
         return [name for name in self.table(1, 1).columns if name.removeprefix(prefix).isdigit()]

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy.special import expit, softmax
 
 from ..arrays import Floats, Ints
+from .observed import Fever, Machine
 from .world import Observation, Outcome, Rows, World, binary, choose, flip
 
 
@@ -76,6 +77,17 @@ class Linear(_Plane):
             state=rng.normal(state / 2 + np.column_stack([0.3 * hidden, push]), 0.7),
             hidden=rng.normal(0.6 * hidden - push, 0.7),
         )
+
+
+@dataclass(frozen=True)
+class Drifting(Linear):
+    """The linear world, except that action 1 pays `rate` less with every step."""
+
+    rate: float = 0.1
+
+    def advance(self, rng: Generator, step: int, state: Rows, hidden: Rows, action: Ints) -> Outcome:
+        outcome = super().advance(rng, step, state, hidden, action)
+        return outcome._replace(reward=outcome.reward - self.rate * step * action)
 
 
 class Curved(_Plane):
@@ -175,4 +187,8 @@ WORLDS: dict[str, World] = {
     "curved": Curved(),
     "ward": Ward(),
     "tabular": Tabular(),
+    "machine": Machine(),
+    "blurred": Machine(blur=1.0),
+    "fever": Fever(),
+    "drifting": Drifting(),
 }

@@ -1,0 +1,124 @@
+"""Coverage, bounded share and error for history as a proxy, memory, POMDP logs and stationary fits.
+
+    python benchmarks/set_ups.py [--runs 200] [--only TEXT]
+
+Prints the table of docs/set-ups.md.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+import bridgeval as bv
+from bridgeval.simulate import WORLDS
+
+HISTORY = {"action_proxy": ["w0[-1]", "action[-1]"]}
+STATIONARY = {"stationary": True}
+
+
+def first_row_as_baseline(table):
+    return table.with_columns(w_before=pl.col("w0").first().over("episode")).filter(pl.col("step") > 0)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    world: str
+    episodes: int
+    steps: int
+    """Those that are logged and covered by the value."""
+    rule: str | None = None
+    """By default, the world's policy as probability columns."""
+    roles: dict = field(default_factory=dict)
+    options: dict = field(default_factory=dict)
+    lead_in: int = 0
+    """Beyond the world's own."""
+    prepare: Callable = pl.DataFrame.clone
+
+
+BASELINE = HISTORY | {"baseline": {"w0": "w_before"}}
+ENDLESS = STATIONARY | {"horizon": math.inf, "discount": 0.9}
+CASES = [
+    Case("history, lead-in", "linear", 2000, 3, roles=HISTORY, lead_in=1),
+    Case("history, baseline", "linear", 2000, 3, roles=BASELINE, lead_in=1, prepare=first_row_as_baseline),
+    Case("history that says nothing", "paper", 2000, 3, roles=HISTORY, lead_in=1),
+    Case("memory of the action", "linear", 2000, 3, "1 if s0 > -0.5 and action[-1] != 1 else 0"),
+    Case("memory of the state", "linear", 2000, 3, "s0 > s0[-1]"),
+    Case("observations, columns", "machine", 4000, 3),
+    Case("observations, rule with memory", "machine", 4000, 3, "1 if w0 != 0 and action[-1] != 1 else 0"),
+    Case("observations, columns", "fever", 2000, 3),
+    Case("observations, threshold rule", "fever", 2000, 3, "w0 > 0"),
+    Case("observations, lost rank", "blurred", 4000, 3, "w0 != 0"),
+    Case("step by step", "paper", 512, 16),
+    Case("stationary", "paper", 512, 16, options=STATIONARY),
+    Case("step by step", "linear", 50, 200),
+    Case("stationary", "linear", 50, 200, options=STATIONARY),
+    Case("stationary, horizon 20", "linear", 1000, 5, options=STATIONARY | {"horizon": 20}),
+    Case("stationary, endless, discount 0.9", "linear", 50, 200, options=ENDLESS),
+    Case("stationary, observations", "fever", 100, 50, "w0 > 0", options=STATIONARY),
+]
+
+
+def policy_of(world, rule):
+    return WORLDS[world].policy if rule is None else bv.Policy.from_rule(rule)
+
+
+@cache
+def truth(world, rule, horizon, discount, lead_in):
+    steps = min(horizon, math.ceil(math.log(1e-5, discount))) if discount < 1 else horizon
+    return WORLDS[world].value(
+        steps,
+        discount,
+        policy=rule and policy_of(world, rule),
+        lead_in=WORLDS[world].lead_in + lead_in,
+        episodes=min(1_000_000, 10_000_000 // steps),
+    )
+
+
+def measure(case, runs):
+    world, options = WORLDS[case.world], case.options
+    horizon, discount = options.get("horizon", case.steps), options.get("discount", 1.0)
+    true = truth(case.world, case.rule, horizon, discount, case.lead_in)
+    roles, policy, found = world.roles | case.roles, policy_of(case.world, case.rule), []
+    for seed in range(runs):
+        table = case.prepare(world.table(case.episodes, case.lead_in + case.steps, seed))
+        try:
+            result = bv.evaluate(bv.Episodes.from_frame(table, **roles), policy, **options)
+        except bv.BridgevalError:
+            continue
+        found.append((result.value, *result.interval()))
+    row = [case.name, case.world, f"{case.episodes:,} x {case.steps}", f"{true:.2f}"]
+    if not found:
+        return [*row, *["refused"] * 5]
+    value, low, high = np.array(found).T
+    bounded = np.isfinite(high - low)
+    refused = f" ({runs - len(found)} refused)" if len(found) < runs else ""
+    return [
+        *row,
+        f"{np.mean((low <= true) & (true <= high)):.1%}{refused}",
+        f"{bounded.mean():.0%}",
+        f"{np.mean(value - true):+.3f}",
+        f"{np.sqrt(np.mean((value - true) ** 2)):.3f}",
+        f"{np.median((high - low)[bounded]):.2f}" if bounded.any() else "-",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--only", default="")
+    options = parser.parse_args()
+    print("| Set-up | World | Episodes x steps | Truth | Covered | Bounded | Bias | RMSE | Median width |")
+    print("| --- | --- | --- |" + " ---: |" * 6)
+    for case in CASES:
+        if options.only in f"{case.name} {case.world}":
+            print("|", " | ".join(measure(case, options.runs)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
