@@ -248,3 +248,14 @@ def test_limits():
         read(state=many, categorical=many)
     with pytest.raises(bv.DataError, match="limit of 10,000"):
         read("mod50", episode="one", step="n")
+
+
+@pytest.mark.parametrize("other", ["LOW", "low.", " low", "\uff4c\uff4f\uff57"])
+def test_one_label_spelled_two_ways_does_not_pass_silently(other):
+    frame = {"dose": ["low", other, "high"], "arm": [0, 1, 0], "reward": [1.0, 2.0, 3.0]}
+    with pytest.raises(bv.DataError, match="look like one action"):
+        bv.Episodes.from_frame(frame, action="dose", reward="reward")
+    declared = bv.Episodes.from_frame(frame, action="dose", reward="reward", categorical="dose")
+    assert (len(declared.schema.actions), declared.notes) == (3, ())
+    (note,) = bv.Episodes.from_frame(frame, action="arm", reward="reward", state="dose").notes
+    assert repr(other) in note

@@ -136,6 +136,8 @@ def test_thousands_marks_follow_the_evidence(read, content, options, expected):
         (b"PK\x03\x04 cut short", "not a workbook"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         ('{"a": 1}\n{"a":', "line 2 is not one whole JSON object"),
+        ('// export\n{"a": 1, "b": "x"}\n', "line 1 is not one whole JSON object"),
+        ('[{"a": 1},\n]', "not valid JSON.*line"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -146,6 +148,10 @@ def test_faults_are_named(read, content, message):
 @pytest.mark.parametrize("last", [{"a": 1.5}, {"a": "x"}, {"a": 1, "b": 2}, {"a": float("inf")}])
 def test_json_lines_are_judged_on_every_record(read, last):
     assert read('{"a": 1}\n' * 200 + json.dumps(last)).row(-1, named=True) == last
+
+
+def test_a_json_array_may_hold_what_python_writes(read):
+    assert read(json.dumps([{"a": 1}, {"a": float("inf")}]))["a"].to_list() == [1, float("inf")]
 
 
 def test_inch_marks_and_quoted_line_breaks_keep_their_rows(read):

@@ -23,7 +23,8 @@ def read_study(path: Path | None) -> Study:
         return Study()
     path = Path(expanduser(path))
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # Text pasted from a web page has spaces that only look like spaces.
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " "))
         return _study(document, path.parent)
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Give the path of a study file.") from error

@@ -22,7 +22,7 @@ WorldName = Literal[
 ]
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
-_BATCH_ROWS = 1_000_000
+_BATCH_CELLS = 10_000_000
 
 
 def simulate(
@@ -37,27 +37,34 @@ def simulate(
         horizon: The number of steps in each.
         seed: The seed of the random draws.
     """
-    if out.suffix.lower() not in _SUFFIXES:
-        raise SettingsError(f"Cannot tell a format from the name {out}. End it in {', '.join(_SUFFIXES)}.")
     process = bv.simulate.WORLDS[world]
-    with atomic_write(out) as draft:
-        rows = _write(_batches(process, episodes, horizon, seed), draft, out.suffix.lower())
-
-    words = ["bridgeval", "evaluate", str(out)]
-    for role, names in process.roles.items():
-        words += ["--" + role.replace("_", "-"), names if isinstance(names, str) else ",".join(names)]
-    pairs = (f"{action}={name}" for action, name in process.policy_columns.items())
+    rows = write_log(process, out, episodes, horizon, seed)
     truth = process.value(horizon, episodes=min(500_000, max(10_000_000 // horizon, 1000)))
     show(
         f"Wrote {rows:,} rows to {out}.\n"
         f"The target policy's true value is {truth:.3f} (Monte Carlo error {truth.stderr:.3f}). "
-        f"To estimate it:\n\n{shlex.join([*words, '--policy-columns', ','.join(pairs)])}"
+        f"To estimate it:\n\n{shlex.join(evaluate_command(process, out))}"
     )
 
 
+def evaluate_command(world: "World", log: Path) -> list[str]:
+    words = ["bridgeval", "evaluate", str(log)]
+    for role, names in world.roles.items():
+        words += ["--" + role.replace("_", "-"), names if isinstance(names, str) else ",".join(names)]
+    pairs = (f"{action}={name}" for action, name in world.policy_columns.items())
+    return [*words, "--policy-columns", ",".join(pairs)]
+
+
+def write_log(world: "World", out: Path, episodes: int, horizon: int, seed: int = 0) -> int:
+    """Write a log a few episodes at a time, so that memory does not grow with it. Gives its rows."""
+    if out.suffix.lower() not in _SUFFIXES:
+        raise SettingsError(f"Cannot tell a format from the name {out}. End it in {', '.join(_SUFFIXES)}.")
+    with atomic_write(out) as draft:
+        return _write(_batches(world, episodes, horizon, seed), draft, out.suffix.lower())
+
+
 def _batches(world: "World", episodes: int, horizon: int, seed: int) -> Iterator["pl.DataFrame"]:
-    """The log a few episodes at a time, so that memory does not grow with it."""
-    size = max(_BATCH_ROWS // max(horizon, 1), 1)
+    size = max(_BATCH_CELLS // world.table(1, 1).width // max(horizon, 1), 1)
     for number, start in enumerate(range(0, max(episodes, 1), size)):  # `table` refuses bad sizes
         # Far from any seed that a user would give, so that two logs share no batch.
         table = world.table(min(size, episodes - start), horizon, seed + (number << 64))

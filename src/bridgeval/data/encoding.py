@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Ints
 from ..errors import DataError
 from ..shards import Shards, apply, fetch, gather, split
-from .labels import Label, as_label, listing
+from .labels import Label, as_label, listing, lookalikes
 from .limits import MAX_ACTIONS, MAX_ENCODED_COLUMNS, MAX_LEVELS
 from .medians import Keys, medians, sorted_keys
 from .schema import ROLES, Role, Schema
@@ -123,6 +123,21 @@ def check_levels(levels: pl.Series, rows: int, is_action: bool, *, whole_log: bo
             f"{listing(levels.head(3))}; the limit is {MAX_LEVELS}. Merge rare levels, convert the column "
             "to numbers, or leave it out."
         )
+
+
+def check_spellings(
+    levels: Mapping[str, Sequence[Label | None]], action: str, declared: Collection[str]
+) -> list[str]:
+    """One action under two names would be half ignored, so it is refused. Split levels only get a note."""
+    alike = {name: listing(lookalikes(own)) for name, own in levels.items() if name not in declared}
+    if alike.get(action):
+        raise DataError(
+            f"The action column {action!r} has {alike[action]}, which look like one action. Spell it one "
+            "way; or, if they do differ, declare the column categorical."
+        )
+    return [
+        f"Column {name!r} has {own}, which count as different levels." for name, own in alike.items() if own
+    ]
 
 
 def learn_fills(

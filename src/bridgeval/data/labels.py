@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -46,6 +47,15 @@ def _reading(label: Label | None) -> Label | None:
 def fold(text: str) -> str:
     """Text without its letter case and stray spaces."""
     return " ".join(text.split()).casefold()
+
+
+def lookalikes(labels: Iterable[Label | None]) -> list[str]:
+    """The first texts that differ only in letter case, spaces, width or a final full stop, if any do."""
+    groups: dict[str, list[str]] = {}
+    for label in labels:
+        if isinstance(label, str):
+            groups.setdefault(fold(normalize("NFKC", label)).removesuffix("."), []).append(label)
+    return next((group for group in groups.values() if len(group) > 1), [])
 
 
 def find_names(name: str, names: Sequence[str]) -> list[str]:

@@ -103,6 +103,8 @@ class Reading:
         rows = apply(Runs.rows, runs)
         categories = [name for name in self.features if name not in numeric]
         levels, codes = encoding.learn_levels(tables, converted, rows, outline.action, categories)
+        own = {name: labels for name, labels in levels.items() if name not in past.lags}
+        notes += encoding.check_spellings(own, outline.action, self.roles["categorical"])
         fills = encoding.learn_fills(tables, converted, rows, flagged)
         columns = {name: Column(name, levels[name]) for name in categories}
         for name, dtype in numeric.items():

@@ -6,6 +6,7 @@ Every value is the result of a task and none is scattered, so the scheduler can 
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache, partial, reduce
 from importlib import import_module
@@ -18,7 +19,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import polars as pl
 from dask.sizeof import sizeof
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..errors import BridgevalError, SettingsError
@@ -28,6 +29,7 @@ _Value = TypeVar("_Value")
 
 _FAN_IN = 8
 _PATIENCE_SECONDS = 60
+_GONE = "The Dask cluster that held the log was closed, restarted or lost. Connect and read the log again."
 
 
 class DaskEngine(Engine):
@@ -67,17 +69,23 @@ class DaskEngine(Engine):
     def total(self, function: Callable[..., _Value], calls: Calls) -> _Value:
         # The tree's shape depends on the number of parts alone, and so does the rounding.
         futures = self._submit(function, calls)
-        while len(futures) > 1:
+        while len(futures) > _FAN_IN:
             futures = self._submit(_sum, [futures[i : i + _FAN_IN] for i in range(0, len(futures), _FAN_IN)])
-        result: _Value = self._fetch(futures)[0]
+        result: _Value = _sum(*self._fetch(futures))
         return result
 
     def split(self, function: Callable[..., Sequence[Any]], counts: Sequence[int], calls: Calls) -> Calls:
         wholes = zip(self._submit(function, calls), counts, strict=True)
-        picks = iter(self.apply(getitem, [(whole, i) for whole, count in wholes for i in range(count)]))
+        picking = [(whole, index) for whole, count in wholes for index in range(count)]
+        picks = iter(self._finish(self._submit(getitem, picking, [index for _, index in picking])))
         return [list(islice(picks, count)) for count in counts]
 
-    def _submit(self, function: Callable[..., Any], calls: Calls, **placement: Any) -> list[Any]:
+    def _submit(
+        self, function: Callable[..., Any], calls: Calls, groups: Sequence[int] = (), **placement: Any
+    ) -> list[Any]:
+        """A group must have one call for a part: Dask moves the inputs of a group that outnumbers them."""
+        if self._client.status != "running":
+            raise BridgevalError(_GONE)
         try:
             run = partial(_run, cloudpickle.dumps(function))
         except (TypeError, pickle.PicklingError) as error:
@@ -85,11 +93,11 @@ class DaskEngine(Engine):
                 f"A policy or feature map cannot be sent to the workers: {error}. Keep open files, "
                 "connections and locks out of it."
             ) from error
-        # Dask times tasks by name, and ignores where their inputs are if a group of them has few inputs.
+        # Dask expects tasks of the same name to take the same time.
         name = getattr(getattr(function, "function", function), "__name__", "").strip("_<>").replace("_", "")
-        group = f"bridgeval-{name}-{uuid4().hex}"
+        stem = f"bridgeval-{name}-{uuid4().hex}"
         arguments = [[item if isinstance(item, Future) else _Held(item) for item in call] for call in calls]
-        keys = [(group, index) for index in range(len(calls))]
+        keys = [(f"{stem}-{group}", index) for index, group in enumerate(groups or [0] * len(calls))]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # its advice is to scatter
             return list(self._client.map(run, arguments, key=keys, pure=False, **placement))
@@ -97,9 +105,8 @@ class DaskEngine(Engine):
     def _finish(self, futures: list[Any]) -> list[Any]:
         """Wait, and raise the error of the first part that has one, as a single machine would."""
         with self._watching(futures):
-            wait(futures)  # type: ignore[no-untyped-call]
             for future in futures:
-                if future.status == "error":
+                if future.status != "finished" and (future.exception() or future.cancelled()):
                     future.result()
         return futures
 
@@ -111,14 +118,16 @@ class DaskEngine(Engine):
     def _watching(self, futures: list[Any]) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
-            self._client.cancel(futures)  # a notebook keeps them alive in its traceback
-            raise
         except KilledWorker as error:
             raise BridgevalError(
                 "Several workers died on the same part of the log, most likely for lack of memory. Give them "
                 "more, or set part_rows lower."
             ) from error
+        except CancelledError as error:
+            raise BridgevalError(_GONE) from error
+        except (KeyboardInterrupt, BridgevalError):
+            self._client.cancel(futures)  # a notebook keeps them alive in its traceback
+            raise
 
 
 class _Held:

@@ -10,13 +10,14 @@ from ..errors import FileError
 
 
 def holds_records(text: bytes) -> bool:
-    return re.match(rb"\s*(\[\s*)?\{", text) is not None
+    """True also with a stray line above them, so that the error names that line."""
+    return re.match(rb'\s*(\[\s*)?\{|.*\n(\[\s*)?\{\s*"[^"\n]+" *:', text) is not None
 
 
 def read_records(text: bytes) -> pl.DataFrame:
     """A column for every key of any record. A column that mixes types comes back as text."""
     if re.match(rb"\s*\[", text):
-        return pl.read_json(text, infer_schema_length=None)
+        return _read_array(text)
     with suppress(pl.exceptions.PolarsError):
         # Types from the first records are three times as quick. A later value of another type raises,
         # and a later key shows in the count.
@@ -29,6 +30,18 @@ def read_records(text: bytes) -> pl.DataFrame:
         # Python's parser is slower, but takes the NaN that Python writes, and can name a faulty line.
         records = [_record(line, number) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
         return pl.from_dicts(records, infer_schema_length=None, strict=False)
+
+
+def _read_array(text: bytes) -> pl.DataFrame:
+    with suppress(pl.exceptions.PolarsError):
+        return pl.read_json(text, infer_schema_length=None)
+    try:
+        records = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FileError(f"it is not valid JSON ({error}). Mend that place.") from error
+    if not all(isinstance(record, dict) for record in records):
+        raise FileError("its array holds other things than objects. Write one object for each row.")
+    return pl.from_dicts(records, infer_schema_length=None, strict=False)
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:

@@ -42,7 +42,7 @@ def summarise_columns(source: Source) -> dict[str, ColumnSummary]:
 
 
 def _summarise(chunk: Chunk, layout: Layout, abridge: bool) -> dict[str, ColumnSummary]:
-    table, summaries = Table.of(layout.read(chunk, list(layout.schema))), {}
+    table, summaries = Table.of(layout.read(chunk)), {}
     for name in table.names:
         missing = find_missing(table[name])
         summary = ColumnSummary(_in_order(table[name].filter(~missing)), int(missing.sum()))

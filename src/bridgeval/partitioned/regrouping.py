@@ -17,7 +17,7 @@ from ..data.runs import require_complete
 from ..data.table import Table
 from ..shards import Calls, Shards, gather
 
-Piece: TypeAlias = tuple[pl.DataFrame, Ints]
+Piece: TypeAlias = tuple["Chunk", Ints]
 """Some rows, and their numbers in the whole log."""
 
 _SAMPLES = 200
@@ -39,8 +39,8 @@ class Layout:
     keys: Sequence[str] = ()
     categories: Collection[str] = ()
 
-    def read(self, chunk: Chunk, names: Sequence[str]) -> pl.DataFrame:
-        return pl.DataFrame(recast(column, self.schema[column.name]) for column in chunk[names])
+    def read(self, chunk: Chunk, names: Sequence[str] = ()) -> pl.DataFrame:
+        return pl.DataFrame(recast(own, self.schema[own.name]) for own in chunk[names or list(self.schema)])
 
     def table(self, frame: pl.DataFrame, row_numbers: Ints) -> Table:
         return Table(frame.to_dict().items(), self.keys, self.categories, row_numbers)
@@ -94,15 +94,15 @@ def _find_parts(starts: pl.Series, keys: pl.Series) -> Ints:
 
 
 def _cut(chunk: Chunk, keys: Table, starts: pl.Series, layout: Layout) -> list[Piece]:
-    frame, numbers = layout.read(chunk, list(layout.schema)), keys.row_numbers()
-    parts = _find_parts(starts, keys[keys.names[0]])
+    """Rows that are in order already are not even read yet."""
+    parts, numbers = _find_parts(starts, keys[keys.names[0]]), keys.row_numbers()
     if (parts[1:] < parts[:-1]).any():
         order = np.argsort(parts, kind="stable")
-        frame, numbers = frame[order], numbers[order]
+        chunk, numbers = layout.read(chunk)[order], numbers[order]
     ends = np.bincount(parts, minlength=len(starts)).cumsum().tolist()
-    return [(frame[start:stop], numbers[start:stop]) for start, stop in pairwise([0, *ends])]
+    return [(chunk.slice(start, stop - start), numbers[start:stop]) for start, stop in pairwise([0, *ends])]
 
 
 def _join(layout: Layout, *pieces: Piece) -> Table:
-    frames, numbers = zip(*pieces, strict=True)
-    return layout.table(pl.concat(frames, rechunk=True), np.concatenate(numbers))
+    frame = pl.concat([layout.read(chunk) for chunk, _ in pieces], rechunk=True)
+    return layout.table(frame, np.concatenate([numbers for _, numbers in pieces]))

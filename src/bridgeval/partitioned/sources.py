@@ -19,7 +19,7 @@ from ..shards import IN_MEMORY, Engine, Shards, gather
 from .regrouping import Chunk
 
 # The numbers in one part. A cluster's parts are larger, as its scheduler spends time on each.
-_CELLS, _CLUSTER_CELLS = 12_000_000, 32_000_000
+CELLS, CLUSTER_CELLS = 12_000_000, 32_000_000
 _HEAD_ROWS = 20_000
 
 
@@ -54,7 +54,7 @@ def open_source(
         return _from_dask(frame, client)
     whole = frame if isinstance(frame, Parquet) else Table.of(frame).to_polars()
     require_rows(len(whole))
-    cells = _CELLS if client is None else _CLUSTER_CELLS
+    cells = CELLS if client is None else CLUSTER_CELLS
     size = part_rows or max(cells // len(whole.schema), 1)
     if client is None:
         engine: Engine = IN_MEMORY if len(whole) <= size else DiskEngine(scratch)
@@ -84,7 +84,7 @@ def _from_dask(frame: Any, client: Any) -> Source:
     heights, types = zip(*gather(_describe, chunks), strict=True)
     require_rows(sum(heights))
     (head,) = gather(_head, Shards(chunks.where(heights).handles[:1], engine))
-    return Source(chunks, common_types(compress(types, heights)), sum(heights), head, _CLUSTER_CELLS)
+    return Source(chunks, common_types(compress(types, heights)), sum(heights), head, CLUSTER_CELLS)
 
 
 def _to_polars(partition: Any) -> pl.DataFrame:

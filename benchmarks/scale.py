@@ -1,0 +1,114 @@
+"""Time `bridgeval evaluate` on large Parquet logs, and record its peak memory. Needs Linux.
+
+python benchmarks/scale.py [SECTION ...] [--size 0.1] [--folder FOLDER]
+
+Each run is a new process, timed from its start to the printed interval. The floor is the arithmetic that any
+kernel estimator needs for as many rows, measured just before and after.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from worlds import Doses, Wide
+
+import bridgeval as bv
+from bridgeval.cli.simulate import evaluate_command, write_log
+from bridgeval.engines.disk import private_folder
+
+CURVED = bv.simulate.WORLDS["curved"]
+MIB = 2**20
+# Each log: its label, world, episodes, steps, and a cap on memory in MiB.
+SECTIONS = {
+    "million": [("curved", CURVED, 1_000_000, 10, None)],
+    "growth": [
+        ("curved", CURVED, 100_000, 10, None),
+        ("curved", CURVED, 1_000_000, 10, None),
+        ("curved", CURVED, 100_000, 100, None),
+    ],
+    "columns": [("200 state columns", Wide(columns=200), 100_000, 10, None)],
+    "actions": [("25 actions", Doses(actions=25), 100_000, 10, None)],
+    "long": [("500 steps", CURVED, 10_000, 500, None)],
+    "capped": [("capped at 1,536 MiB", CURVED, 3_000_000, 10, 1536)],
+}
+
+
+def floor_per_row(blocks=150):
+    """Seconds for two 256-column exponential feature maps and their two products, in blocks of 2,000 rows."""
+    rng = np.random.default_rng(0)
+    rows, landmarks = rng.normal(size=(2, 2000, 3)), 0.3 * rng.normal(size=(2, 3, 256))
+    start = time.perf_counter()
+    for _ in range(blocks):
+        phi, psi = np.exp(rows[0] @ landmarks[0]), np.exp(rows[1] @ landmarks[1])
+        psi.T @ phi, psi.T @ psi
+    return (time.perf_counter() - start) / (2000 * blocks)
+
+
+def prepare(world, path, episodes, steps):
+    """Write the log. Gives its rows, its size as 8-byte numbers, and the true value with its error."""
+    rows = write_log(world, path, episodes, steps)
+    truth = world.value(steps, episodes=min(4 * episodes, 4_000_000))
+    return rows, 8 * rows * world.table(1, 1).width, float(truth), truth.stderr
+
+
+def run(words, cap):
+    """The command's answer, seconds and peak resident bytes."""
+    limit = cap and partial(resource.setrlimit, resource.RLIMIT_DATA, (cap * MIB, cap * MIB))
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name(words[0]), *words[1:], "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=limit) as process:
+        answer = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"The command failed with status {os.waitstatus_to_exitcode(status)}.")
+    return json.loads(answer), time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def measure(folder, world, episodes, steps, cap):
+    with TemporaryDirectory(dir=folder) as own:
+        path = Path(own, "log.parquet")
+        # In a process of its own, as a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            rows, size, truth, noise = pool.submit(prepare, world, path, episodes, steps).result()
+        before = floor_per_row()
+        answer, seconds, peak = run([*evaluate_command(world, path), "--scratch", own], cap)
+    floor = rows * (before + floor_per_row()) / 2
+    stderr = answer["stderr"] if answer["identified"] else None
+    error = (
+        "not identified" if stderr is None else f"{(answer['value'] - truth) / np.hypot(stderr, noise):+.1f}"
+    )
+    return (
+        f"{episodes:,} | {steps} | {size / MIB:,.0f} | {peak / MIB:,.0f} | {seconds:.1f} | {floor:.1f} | "
+        f"{seconds / floor:.2f} | {error}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}")
+    parser.add_argument("--size", type=float, default=1.0, help="a factor on the number of episodes")
+    parser.add_argument("--folder", help="where the logs and temporary files go")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section {unknown.pop()!r}")
+    print("| Log | Episodes | Steps | Data, MiB | Peak, MiB | Seconds | Floor | Ratio | Error, in s.e. |")
+    print("| --- |" + " ---: |" * 8)
+    logs = {log[1:]: log[0] for name in arguments.sections or SECTIONS for log in SECTIONS[name]}
+    with private_folder(arguments.folder) as folder:
+        for (world, episodes, steps, cap), label in logs.items():
+            cells = measure(folder, world, round(episodes * arguments.size), steps, cap)
+            print(f"| {label} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import polars as pl
+import psutil
+import pytest
+
+import bridgeval as bv
+from bridgeval.cli import main
+
+FLAGS = (
+    "--episode episode --step step --action action --reward reward --state s0,s1 --reward-proxy w0 "
+    "--action-proxy z0 --always 1 --method 2sls --json"
+)
+
+
+@pytest.fixture
+def run(plain, tmp_path, monkeypatch, capsys):
+    """Runs a command beside `log.csv`, the same log as the folder `log`, and an empty folder `scratch`."""
+    monkeypatch.chdir(tmp_path)
+    plain.write_csv("log.csv")
+    plain.write_parquet("log", partition_by="step")
+    os.mkdir("scratch")
+
+    def run(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        return capsys.readouterr()[status != 0]
+
+    return run
+
+
+def test_streaming_and_a_scheduler_give_the_answer_of_a_plain_file(run, client):
+    expected = json.loads(run(f"evaluate log.csv {FLAGS}"))
+    for where in ("", "--part-rows 500 --scratch scratch", f"--scheduler {client.scheduler.address}"):
+        found = json.loads(run(f"evaluate log {FLAGS} {where}"))
+        assert [found["value"], *found["interval"]] == pytest.approx(
+            [expected["value"], *expected["interval"]]
+        )
+    assert not os.listdir("scratch")
+    assert len(client.nthreads()) == 2  # a cluster that was joined is left running
+
+
+def test_inspect_says_the_same_in_parts(run, awkward):
+    awkward.drop("reward", "s0", "s1", "w0", "z0", "p0", "p1", "lab").filter(
+        pl.col("episode").is_between(300, 1100)
+    ).with_columns(action=pl.when(pl.col("episode") < 1000).then("action")).write_parquet("small.parquet")
+    assert run("inspect small.parquet --part-rows 500") == run("inspect small.parquet")
+    assert "over 1,000" in run("inspect log --part-rows 500")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_simulate_writes_in_batches_that_differ(run, monkeypatch, suffix):
+    monkeypatch.setattr(sys.modules["bridgeval.cli.simulate"], "_BATCH_CELLS", 1000)
+    run(f"simulate scratch/big.{suffix} --episodes 120 --horizon 2")
+    table = bv.read_table(f"scratch/big.{suffix}")
+    assert table["episode"].to_list() == [row // 2 for row in range(240)]
+    assert table["reward"].n_unique() == 240
+    assert os.listdir("scratch") == [f"big.{suffix}"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--workers 0", "Cannot start 0 workers"),
+        ("--workers 2 --scheduler x", "Give one of them"),
+        ("--part-rows 0", "--part-rows must be"),
+        ("--part-rows 500 --scratch absent", "Set --scratch"),
+        ("--part-rows 500 --scratch scratch --horizon 9", "longest episode has 3"),
+    ],
+)
+def test_bad_flags_are_refused_and_leave_nothing(run, flags, message):
+    assert message in run(f"evaluate log {FLAGS} {flags}", status=2)
+    assert not os.listdir("scratch")
+
+
+def test_a_study_file_cannot_send_the_log_anywhere(run, client, tmp_path):
+    (tmp_path / "study.toml").write_text(f"[file]\nscheduler = '{client.scheduler.address}'")
+    assert "unknown key 'scheduler'" in run("evaluate log --config study.toml", status=2)
+
+
+def test_streaming_does_not_import_dask(run):
+    code = "import sys, bridgeval.cli as c; sys.modules['dask'] = None; sys.exit(c.main())"
+    subprocess.run(
+        [sys.executable, "-c", code, "evaluate", "log", *FLAGS.split(), "--part-rows=500"], check=True
+    )
+
+
+@pytest.mark.parametrize("where", ["--part-rows=9000", "--workers=1"])
+def test_ctrl_c_leaves_no_output_files_or_processes(run, where):
+    bv.simulate.WORLDS["linear"].table(300, 300).write_parquet("long.parquet")
+    words = ["evaluate", "long.parquet", *FLAGS.split(), where]
+    process = psutil.Popen(
+        [sys.executable, "-c", "import sys, bridgeval.cli as c; sys.exit(c.main())", *words,
+         "--scratch=scratch", "--save=fit.npz"],
+        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True,
+    )  # fmt: skip
+    assert process.stderr.readline().startswith("Rows by action")  # the fit starts now
+    assert os.listdir("scratch")
+    children = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to the workers too
+    assert process.communicate(timeout=60) == ("", "Interrupted.\n")
+    assert process.returncode == 130
+    assert not os.listdir("scratch")
+    assert not os.path.exists("fit.npz")
+    assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=0.5)[1])
