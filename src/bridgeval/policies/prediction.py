@@ -11,7 +11,7 @@ from ..arrays import Bools, Floats, Ints
 
 EXACT = 1e-4
 """A share of the variance below which an error is rounding or the learner's own."""
-_BINS, _DEPTH, _TREES, _RATE = 128, 4, 12, 0.8
+_BINS, _DEPTH, _TREES, _RATE = 256, 4, 12, 0.8
 
 
 def held_out_errors(columns: Floats, steps: Ints | None, target: Floats, fold: Bools) -> Floats:
@@ -23,7 +23,7 @@ def held_out_errors(columns: Floats, steps: Ints | None, target: Floats, fold: B
         index = _index(inputs, target, train)
         fits = [expit(index), _nearest(inputs, target, train)]
         if min(np.mean((fit - target)[~train] ** 2) for fit in fits) > EXACT * target.var():
-            bins = _binned(np.vstack([inputs, index]))
+            bins = _binned(np.vstack([inputs, index, index > 0, _side(inputs, target, train)]))
             fits += [_boost(bins, target, start, train) for start in (fits[0], np.zeros(len(target)))]
         errors[~train] = min(((fit - target)[~train] ** 2 for fit in fits), key=np.sum)
     return np.asarray(errors / target.var())
@@ -55,6 +55,15 @@ def _index(columns: Floats, target: Floats, train: Bools) -> Floats:
         terms = np.vstack([terms, columns[left] * columns[right]])
         weights = _logistic(terms[:, train], target)
     return np.asarray(weights @ terms)
+
+
+def _side(columns: Floats, target: Floats, train: Bools) -> Bools:
+    """Each row's side of the plane that best parts high from low targets, with exceptions set aside."""
+    terms, high, kept = np.vstack([np.ones(len(target)), columns]), 1.0 * (target > 0.5), train
+    for _ in range(4):
+        index = _logistic(terms[:, kept], high[kept]) @ terms
+        kept = train & (np.abs(high - expit(index)) < 0.8)
+    return np.asarray(index > 0)
 
 
 def _logistic(terms: Floats, target: Floats) -> Floats:

@@ -13,6 +13,7 @@ _ALARM = 4.5  # standard errors
 def standardised(columns: Floats) -> Floats:
     """With mean 0 and variance 1, or all 0 if constant."""
     centred = columns - columns[:, :1]  # exact for a constant
+    centred /= np.abs(centred).max(1, keepdims=True) + 1e-300  # so that no square overflows
     centred -= centred.mean(1, keepdims=True)
     centred /= np.sqrt(np.vecdot(centred, centred) / columns.shape[1] + 1e-300)[:, None]
     return centred
