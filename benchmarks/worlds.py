@@ -197,7 +197,9 @@ class Clinic(World):
         return np.c_[age, marker, history], rng.gamma(4, 0.5, episodes) - 2 + (age - 60) / 40
 
     def observe(self, rng, s, u):
-        w = np.c_[rng.poisson(np.exp(1.2 + 0.4 * np.minimum(u, 4))), rng.normal(120 + 10 * u + s[:, 0] / 5, 9)]
+        w = np.c_[
+            rng.poisson(np.exp(1.2 + 0.4 * np.minimum(u, 4))), rng.normal(120 + 10 * u + s[:, 0] / 5, 9)
+        ]
         z = np.c_[rng.binomial(10, expit(u - 0.5 * s[:, 2])), rng.exponential(1, len(u))]
         urge = np.outer(0.7 * u + 0.3 * np.log(s[:, 1]), [-1, -0.3, 0.3, 1])
         return Observation(w, z, choose(rng, softmax(urge, 1)))

@@ -1,52 +1,45 @@
 """The entry points: from episodes and policies to results."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import count
-from typing import TypeAlias, Unpack
+from collections.abc import Mapping
+from typing import Unpack
 
 import numpy as np
 
 from .arrays import Floats
 from .data.episodes import Episodes
+from .data.log import Log
 from .errors import DataError, PolicyError
-from .estimation.backward import FittedStep, fit_backward
-from .estimation.forward import Observer, run_forward
-from .estimation.identification import Audit, Obstacle, by_cluster
-from .estimation.weights import Weights
-from .linalg import centred
-from .parallel import on_all_cores
+from .estimation.backward import Fit
+from .estimation.course import Course
+from .estimation.forward import Finding
+from .fitting import Fitted, FittedPolicy, Progress, fit
 from .policies.policy import Policy
-from .requirements import check_log, check_support
-from .results.bridges import Bridge
+from .results.bridges import Bridge, Expression, Reading
 from .results.comparison import Comparison
 from .results.estimate import UNLIMITED
 from .results.result import Result
 from .results.uncertainty import Uncertainty
 from .settings import Options, Settings
-
-Progress: TypeAlias = Callable[[int, int], object]
-
-_NO_INTERVAL = Obstacle(
-    "The published estimator comes without an interval, and its shrinkage can put it far from the truth.",
-    "Use the default method for an answer to act on.",
-)
+from .shards import apply, total
 
 
 def evaluate(
-    episodes: Episodes,
+    episodes: Log,
     policy: Policy,
     *,
-    horizon: int | None = None,
+    horizon: float | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Result:
     """Estimate the mean discounted return that `policy` would earn.
 
     Args:
-        horizon: Evaluate the first steps only.
+        horizon: The number of steps to evaluate. With `stationary` it may exceed the log's, or be `math.inf`.
         progress: Called with (done, total) as the work goes on.
         method: "proximal" (the default), "paper", "2sls" or "fqe".
         discount: The weight of each step's reward relative to the step before.
+        stationary: The process does not change over time, so every step is fitted on the rows of all.
+        device: "cuda" computes the features and their products on a GPU.
         seed: Moves the choice of landmarks and samples.
         reward_range: Bounds on one step's reward, which limit the interval.
 
@@ -56,27 +49,22 @@ def evaluate(
 
 
 def compare(
-    episodes: Episodes,
+    episodes: Log,
     policies: Mapping[str, Policy],
     *,
-    horizon: int | None = None,
+    horizon: float | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """Evaluate named policies on one log, for paired differences. The options are those of `evaluate`."""
-    return run(episodes, policies, Settings.of(options), horizon=horizon, progress=progress)
+    check_arguments(episodes, policies)
+    settings = Settings.of(options)
+    fitted = fit(episodes, list(policies.values()), settings, horizon=horizon, progress=progress)
+    return conclude(fitted, list(policies), settings)
 
 
-def run(
-    episodes: Episodes,
-    policies: Mapping[str, Policy],
-    settings: Settings,
-    *,
-    horizon: int | None = None,
-    progress: Progress | None = None,
-    observer: Observer | None = None,
-) -> Comparison:
-    if not isinstance(episodes, Episodes):
+def check_arguments(episodes: Log, policies: Mapping[str, Policy]) -> None:
+    if not isinstance(episodes, Episodes | Log):
         raise DataError(f"Expected Episodes, not {type(episodes).__name__}. Use Episodes.from_frame first.")
     if not isinstance(policies, Mapping) or not policies:
         raise PolicyError("compare takes a dict of named policies, like {'new': policy, 'old': other}.")
@@ -85,88 +73,81 @@ def run(
             raise PolicyError(
                 f"Expected a Policy, not {type(policy).__name__}. Make one with Policy.always, ..."
             )
-    if horizon is not None:
-        episodes = episodes.first_steps(horizon)
-    check_log(episodes, settings)
-    probabilities = [policy.probabilities(episodes) for policy in policies.values()]
-    check_support(
-        episodes, {p.description: own for p, own in zip(policies.values(), probabilities, strict=True)}
+
+
+def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison:
+    course, logged = fitted.course, _logged(fitted.course, settings.discount)
+    with np.errstate(all="ignore"):  # weights can overflow on a hopeless log, which the result then says
+        uncertainty = Uncertainty.of([*fitted.findings, *filter(None, [logged])], course.clusters)
+    limits, results, places = _limits(course, settings), {}, dict(zip(names, fitted.order, strict=True))
+    for name, own in zip(names, fitted.policies, strict=True):
+        results[name] = Result(
+            **vars(uncertainty.estimate(places[name], limits)),
+            policy=own.applied.policy.description,
+            settings=settings,
+            episodes=len(course.log),
+            horizon=course.horizon,
+            contributions=own.finding.contributions[0],
+            bridges=_bridges(course, own, settings),
+            scores=own.finding.scores.handles[0][0] if isinstance(course.log, Episodes) else None,
+            logged_value=None if logged is None else float(uncertainty.values[-1]),
+            notes=course.log.notes,
+        )
+    return Comparison(results, uncertainty, places)
+
+
+def _bridges(course: Course, own: FittedPolicy, settings: Settings) -> tuple[Bridge, ...]:
+    def expression(fit: Fit, absent: float) -> Expression:
+        coefficients = fit.coefficients[:, :, own.place].copy()
+        coefficients[fit.regression.rows.counts == 0] = absent
+        return Expression(fit.regression.design.bridge, coefficients)
+
+    reading: Reading = (
+        "proxy"
+        if settings.method != "fqe"
+        else "both as state"
+        if own.applied.reads_reward_proxy
+        else "state"
+    )
+    return tuple(
+        Bridge(
+            index,
+            expression(step.bridge, np.nan),
+            step.correction and expression(step.correction, 0),
+            reading,
+            course.log.schema,
+            own.applied.policy,
+        )
+        for index, step in enumerate(own.steps)
     )
 
-    # The published tuning looks at the policy's own responses, so there each policy has a fit to itself.
-    batches = [[own] for own in probabilities] if settings.method == "paper" else [probabilities]
-    done, work = count(1), 2 * episodes.horizon * len(batches)
 
-    def advance() -> None:
-        if progress is not None:
-            progress(next(done), work)
-
-    def observe(step: FittedStep, arriving: Floats, weights: Weights) -> None:
-        if observer is not None:
-            observer(step, arriving, weights)
-        advance()
-
-    fits, passes = [], []
-    audit = Audit(episodes.schema, settings.method, episodes.clusters, len(episodes), len(policies))
-    with on_all_cores():
-        for batch in batches:
-            by_step = [np.stack([own.T for own in step], 1) for step in zip(*batch, strict=True)]
-            fitted = fit_backward(episodes.steps, by_step, settings, advance)
-            passes.append(run_forward(fitted, settings, audit, observe))
-            fits += [(fitted, place) for place in range(len(batch))]
-        scores = np.concatenate([found.scores for found in passes])
-        contributions = np.concatenate([found.contributions for found in passes])
-        values = contributions.sum(1)
-        uncertainty = Uncertainty(
-            values,
-            by_cluster(centred(scores), episodes.clusters) / len(episodes),
-            scores.mean(1) - values,
-            audit.covariance,
-            tuple(
-                (_NO_INTERVAL,) if settings.method == "paper" else tuple(found) for found in audit.obstacles
-            ),
-        )
-
-    limits, logged, results = _limits(episodes, settings), _logged_value(episodes, settings), {}
-    for index, (name, policy) in enumerate(policies.items()):
-        results[name] = Result(
-            **vars(uncertainty.estimate({index: 1.0}, limits)),
-            policy=policy.description,
-            settings=settings,
-            contributions=contributions[index],
-            bridges=_bridges(episodes, policy, settings, *fits[index]),
-            scores=scores[index],
-            logged_value=logged,
-            notes=episodes.notes,
-        )
-    return Comparison(results, uncertainty)
-
-
-def _bridges(
-    episodes: Episodes, policy: Policy, settings: Settings, fitted: Sequence[FittedStep], place: int
-) -> tuple[Bridge, ...]:
-    bridges = []
-    for index, step in enumerate(fitted):
-        coefficients: Floats = step.regression.coefficients[:, :, place].copy()
-        coefficients[np.bincount(step.rows.action, minlength=len(coefficients)) == 0] = np.nan
-        basis = step.regression.design.bridge
-        bridges.append(Bridge(index, basis, coefficients, episodes.schema, settings.method != "fqe", policy))
-    return tuple(bridges)
-
-
-def _limits(episodes: Episodes, settings: Settings) -> tuple[float, float]:
+def _limits(course: Course, settings: Settings) -> tuple[float, float]:
     if settings.reward_range is None:
         return UNLIMITED
-    low, high = settings.reward_range
-    steps = sum(settings.discount**index for index in range(episodes.horizon))
-    cut_off = sum(int(step.censored.sum()) for step in episodes.steps)
-    if len(episodes.steps[-1]) + cut_off < len(episodes):  # episodes can end, after as little as one step
+    (low, high), discount, logged = settings.reward_range, settings.discount, course.log.horizon
+    steps = course.horizon if discount == 1 else (1 - discount**course.horizon) / (1 - discount)
+    if total(_endings, course.log.parts, logged):  # episodes can end, after as little as one step
         return min(low, low * steps), max(high, high * steps)
     return low * steps, high * steps
 
 
-def _logged_value(episodes: Episodes, settings: Settings) -> float | None:
-    if any(step.censored.any() for step in episodes.steps):
+def _endings(part: Episodes, horizon: int) -> int:
+    finishers = len(part.steps[-1]) if part.horizon == horizon else 0
+    return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
+
+
+def _logged(course: Course, discount: float) -> Finding | None:
+    """The logging policy's value, which is the mean return. None if the log stops short of the horizon."""
+    if course.horizon > course.log.horizon or any(layer.censored for layer in course.layers):
         return None
-    totals = (settings.discount**index * step.reward.sum() for index, step in enumerate(episodes.steps))
-    return float(sum(totals) / len(episodes))
+    returns = apply(_returns, course.log.parts, discount, int(course.horizon))
+    mean = total(lambda part: part.sum(1, keepdims=True), returns) / len(course.log)
+    return Finding(mean, returns, np.zeros((1, 1)), ((),))
+
+
+def _returns(part: Episodes, discount: float, horizon: int) -> Floats:
+    returns = np.zeros((1, len(part)))
+    for index, step in enumerate(part.steps[:horizon]):
+        returns[0, : len(step)] += discount**index * step.reward
+    return returns

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, reduce
 from itertools import pairwise
-from operator import add
 from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+from .shards import add
 
 BLOCK_ROWS = 2048
 
@@ -19,9 +20,9 @@ _Value = TypeVar("_Value")
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
-def row_blocks(rows: int) -> list[slice]:
+def row_blocks(rows: int, size: int | None = None) -> list[slice]:
     """Slices of nearly equal size that cover the rows."""
-    count = max(-(-rows // BLOCK_ROWS), 1)
+    count = max(-(-rows // (size or BLOCK_ROWS)), 1)
     return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
 
 
@@ -31,8 +32,9 @@ def each(function: Callable[[_Item], _Value], items: Sequence[_Item]) -> Iterato
     return map(function, items) if pool is None or len(items) < 2 else pool.map(function, items)
 
 
-def total(parts: Iterable[_Value]) -> _Value:
-    return reduce(add, parts)
+def summed(parts: Iterable[_Value]) -> _Value:
+    result: _Value = reduce(add, parts)
+    return result
 
 
 @cache

@@ -1,57 +1,101 @@
 """What a log must have before a method can be run on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 
-from .arrays import Floats
 from .data.episodes import Episodes
-from .errors import DataError, PolicyError
+from .data.log import Log
+from .data.schema import ROLES
+from .errors import DataError, PolicyError, SettingsError
+from .estimation.backward import Batch
+from .estimation.course import Course
+from .policies.applied import Applied
 from .settings import Settings
+from .shards import gather, total
 
 _SPARE_ROWS = 10
 
 
-def check_log(episodes: Episodes, settings: Settings) -> None:
-    schema, first = episodes.schema, episodes.steps[0]
-    uses_proxies = settings.method != "fqe"
-    for role in ("reward_proxy", "action_proxy"):
-        if uses_proxies and not getattr(schema, role):
+def check_horizon(log: Log, horizon: float, settings: Settings) -> None:
+    """For a horizon beyond the log's own."""
+    if not settings.stationary:
+        raise SettingsError(
+            f"The horizon is {horizon:g}, but the longest episode has {log.horizon} steps. Use a horizon "
+            f"up to {log.horizon}, or set stationary=True if the process does not change over time."
+        )
+    if log.horizon < 2:
+        raise DataError("Episodes of one step show no transitions, so the horizon cannot go beyond 1.")
+    if horizon == inf and settings.discount == 1:
+        raise SettingsError("An infinite horizon needs a discount below 1, such as 0.95.")
+
+
+def check_log(course: Course, settings: Settings) -> None:
+    schema = course.log.schema
+    roles = ROLES[:1] if settings.method == "fqe" else ROLES
+    for role in roles[1:]:
+        if not getattr(schema, role):
             raise DataError(
                 f"Method {settings.method!r} needs a {role} column, and none is named. Name one, or use "
                 "method 'fqe', which assumes that nothing hidden drove the actions."
             )
-    columns = first.state.shape[1] + uses_proxies * (
-        first.reward_proxy.shape[1] + first.action_proxy.shape[1]
-    )
+    columns = sum(len(schema.encoded_names(role)) for role in roles)
     needed = columns + len(schema.actions) + _SPARE_ROWS
-    for number, step in enumerate(episodes.steps, start=1):
-        if len(step) < needed:
-            shorter = f"Set the horizon to {number - 1}, log" if number > 1 else "Log"
+    for number, layer in enumerate(course.layers[-1:] if course.horizon == 1 else course.layers, start=1):
+        if (rows := layer.counts.sum()) < needed:
+            subject, remedy = "The log", "Log more episodes, or use fewer columns."
+            if not course.stationary and course.horizon > 1:
+                shorter = f"Set the horizon to {number - 1}, log" if number > 1 else "Log"
+                subject = f"Step {number}"
+                remedy = (
+                    f"{shorter} more episodes, or use fewer columns. If the process does not change over "
+                    "time, stationary=True fits every step on the rows of all steps."
+                )
             raise DataError(
-                f"Step {number} has too few rows: {len(step)}, where {columns} columns and "
-                f"{len(schema.actions)} actions need at least {needed}. {shorter} more episodes, or use "
-                "fewer columns."
+                f"{subject} has too few rows: {rows}, where {columns} columns and {len(schema.actions)} "
+                f"actions need at least {needed}. {remedy}"
             )
-        low, high = settings.reward_range or (-np.inf, np.inf)
+    if settings.reward_range is not None:
+        gather(_check_rewards, course.log.parts, *settings.reward_range)
+
+
+def _check_rewards(part: Episodes, low: float, high: float) -> None:
+    for number, step in enumerate(part.steps, start=1):
         if (outside := (step.reward < low) | (step.reward > high)).any():
             row = int(outside.argmax())
             raise DataError(
-                f"Column {schema.reward!r} is {step.reward[row]:g} in episode {episodes.ids[row]!r} at step "
+                f"Column {part.schema.reward!r} is {step.reward[row]:g} in episode {part.ids[row]!r} at step "
                 f"{number}, outside the reward_range {low:g} to {high:g}. Widen the range or correct the log."
             )
 
 
-def check_support(episodes: Episodes, probabilities: Mapping[str, Sequence[Floats]]) -> None:
+def check_policies(course: Course, applied: Sequence[Applied], batch: Batch, settings: Settings) -> None:
+    name = applied[0].policy.description
+    if batch.reads_reward_proxy and settings.method == "2sls":
+        raise PolicyError(
+            f"The policy ({name}) reads a reward proxy, which method '2sls' cannot evaluate. Use the default."
+        )
+    if course.horizon == inf:
+        for own in applied:
+            if own.reads_step:
+                raise PolicyError(
+                    f"The policy ({own.policy.description}) depends on the step, so it has no fixed point. "
+                    "Give a finite horizon."
+                )
+    _check_support(course, applied, batch)
+
+
+def _check_support(course: Course, applied: Sequence[Applied], batch: Batch) -> None:
     """Refuse a policy that takes an action at a step where the log has none of it."""
-    schema = episodes.schema
-    for index, step in enumerate(episodes.steps):
-        for code in np.flatnonzero(np.bincount(step.action, minlength=len(schema.actions)) == 0):
-            for name, chances in probabilities.items():
-                if chances[index][:, code].any():
-                    shorter = f"set the horizon to {index}, " if index else ""
-                    raise PolicyError(
-                        f"The policy ({name}) takes {schema.actions[code]!r} at step {index + 1}, but column "
-                        f"{schema.action!r} never has it there. Give it probability 0 at that step, "
-                        f"{shorter}or log episodes that take it."
-                    )
+    schema, steps = course.log.schema, 1 if course.horizon == inf else int(course.horizon)
+    for index in range(steps):
+        if (absent := course.layer(steps - 1 - index).counts == 0).any():
+            taken = total(lambda part: part.sum(2), batch.probabilities(steps - 1 - index))
+            for code, place in np.argwhere(taken * absent[:, None] > 0):
+                shorter = f"set the horizon to {index}, " if index else ""
+                raise PolicyError(
+                    f"The policy ({applied[place].policy.description}) takes {schema.actions[code]!r} at "
+                    f"step {index + 1}, but column {schema.action!r} never has it there. Give it "
+                    f"probability 0 at that step, {shorter}or log episodes that take it."
+                )

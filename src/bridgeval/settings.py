@@ -1,5 +1,6 @@
 """The options of an evaluation, checked once and then frozen."""
 
+import re
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral, Real
@@ -28,7 +29,9 @@ class Options(TypedDict, total=False):
 
     method: Method
     discount: float
+    stationary: bool
     seed: int
+    device: str
     reward_range: tuple[float, float] | None
     bridge_space: Space
     instrument_space: Space
@@ -45,7 +48,9 @@ class Settings:
 
     method: Method = "proximal"
     discount: float = 1.0
+    stationary: bool = False
     seed: int = 0
+    device: str = "cpu"
     reward_range: tuple[float, float] | None = None
     bridge_space: Space = None
     instrument_space: Space = None
@@ -71,7 +76,11 @@ class Settings:
                 raise SettingsError(f"Method {self.method!r} has no use for {name}. Leave it out.")
         self._require("discount", "a number from 0 to 1", _is_between(self.discount, 0, 1))
         self._require("seed", "a whole number, 0 or more", _is_count(self.seed, 0))
-        known = self.landmarks in (None, "all") or _is_count(self.landmarks, 1)
+        self._require("stationary", "True or False", isinstance(self.stationary, bool))
+        self._require("screening", "True or False", isinstance(self.screening, bool | None))
+        named = isinstance(self.device, str) and re.fullmatch(r"cpu|torch|cuda(:\d+)?", self.device)
+        self._require("device", '"cpu", "cuda", a card such as "cuda:1", or "torch"', bool(named))
+        known = self.landmarks is None or str(self.landmarks) == "all" or _is_count(self.landmarks, 1)
         self._require("landmarks", 'a positive whole number or "all"', known)
         for name in ("penalty", "instrument_penalty", "weight_penalty"):
             value = getattr(self, name)

@@ -1,19 +1,23 @@
 """The backward recursion, from the last step to the first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..data.step import Step
-from ..linalg import centred, squares
+from ..errors import SettingsError
+from ..features.sample import Sample
+from ..linalg import squares
 from ..settings import Settings
+from ..shards import Shards, apply, split, total
 from .blocks import Blocks
-from .design import Design
-from .equations import Equations
-from .paper import PaperDesign
-from .proximal import ProximalDesign
+from .course import Course, Layer, Transitions
+from .regression import Regression, regress
 
 REFERENCES = 2
 """Tuning looks at the best and the worst action at every step, never at the policies under evaluation.
@@ -21,110 +25,204 @@ REFERENCES = 2
 So all policies share features and factorisations, and none's value depends on its company.
 """
 
-# Features are kept for the forward pass on logs up to this many rows, and computed again on larger ones.
-_MOST_KEPT_ROWS = 150_000
+TOLERANCE = 1e-5
+"""An infinite horizon is followed until what remains is this small a share of one step's noise."""
+
+# In a stationary process, features are chosen anew with this many steps to go, as the values take shape.
+_RETUNED = (0, 1, 4, 16, 64)
+_MOST_ITERATIONS = 2**15
 
 
 @dataclass(frozen=True)
-class Regression:
-    """One fitted equation. Row-sized arrays are shaped (policies, rows)."""
+class Batch:
+    """Policies that are fitted together."""
 
-    design: Design
-    blocks: Blocks
-    equations: Equations
+    size: int
+    probabilities: Callable[[int], Shards[Floats]]
+    """At the step that has this many after it, shaped (actions, policies, rows)."""
+    reads_reward_proxy: bool
+
+
+class Fit(NamedTuple):
+    regression: Regression
     coefficients: Floats
     """Shaped (actions, features, policies)."""
-    residuals: Floats
-    is_constant: bool
-    """Whether the response never varied, which leaves nothing to identify."""
-
-
-@dataclass(frozen=True)
-class Imputation:
-    """The next step's value for episodes that were cut off, regressed on everything this step recorded."""
-
-    regression: Regression
-    censored: Blocks
+    residuals: Shards[Floats]
+    """Shaped (policies, fitted rows)."""
 
 
 @dataclass(frozen=True)
 class FittedStep:
-    rows: Step
-    probabilities: Floats
-    """Shaped (actions, policies, rows)."""
-    regression: Regression
-    imputation: Imputation | None
-    q: Floats
-    """At the logged action."""
-    v: Floats
+    layer: Layer
+    probabilities: Shards[Floats]
+    bridge: Fit
+    correction: Fit | None
+    """For a policy that reads W: b - pi q, where b solves the second bridge equation."""
+    imputation: Fit | None
+    """The next step's value for episodes that were cut off, regressed on everything this step recorded."""
+    v: Shards[Floats]
+
+    @property
+    def fits(self) -> list[Fit]:
+        return [fit for fit in (self.bridge, self.correction, self.imputation) if fit is not None]
 
 
 def fit_backward(
-    steps: Sequence[Step], probabilities: Sequence[Floats], settings: Settings, advance: Callable[[], None]
+    course: Course, batch: Batch, settings: Settings, advance: Callable[[], None], shrinkage: float = 1.0
 ) -> list[FittedStep]:
-    """Solve E[q_t - R_t - discount v_(t+1) | Z, S, A] = 0 for t = T, ..., 1, for all policies at once."""
-    actions, policies, _ = probabilities[0].shape
-    keep = sum(map(len, steps)) <= _MOST_KEPT_ROWS
-    fitted, following = [], np.empty((policies + REFERENCES, 0))
-    for rows, chances in zip(reversed(steps), reversed(probabilities), strict=True):
-        future = np.zeros((len(following), len(rows)))  # an episode that has ended earns nothing more
-        future[:, : following.shape[1]] = following
-        imputation = None
-        if rows.censored.any():
-            imputation, future[:, rows.censored] = _impute(rows, following, actions, settings, keep)
-        visible = _without_proxies(rows, rows.state) if settings.method == "fqe" else rows
-        regression, values, _ = _regress(
-            visible, rows.reward + settings.discount * future, actions, settings, keep
+    """Solve E[q_t - R_t - discount v_(t+1) | Z, S, A] = 0 for t = T, ..., 1, for all policies at once.
+
+    An infinite horizon gives one step: the fixed point.
+    """
+    fitted: list[FittedStep] = []
+    following = apply(lambda part: np.zeros((batch.size + REFERENCES, 0)), course.layer(0).transitions)
+    limit = _Convergence(settings.discount) if course.horizon == inf else None
+    for later in count() if limit else range(int(course.horizon)):
+        earlier = fitted[-1] if course.stationary and later not in _RETUNED else None
+        for fit in fitted[-1].fits if fitted and not earlier else ():
+            fit.regression.rows.release(len(_RETUNED) if course.stationary else course.horizon)
+        step, following = _fit_step(
+            course.layer(later), batch, batch.probabilities(later), following, settings, earlier, shrinkage
         )
-        v = (chances * values[:, :policies]).sum(0)
-        fitted.append(FittedStep(rows, chances, regression, imputation, _logged(values, rows)[:policies], v))
-        following = np.concatenate([v, values[:, -2:-1].max(0), values[:, -1:].min(0)])
         advance()
+        if limit and fitted and limit.is_reached(later, step, fitted.pop()):
+            return [step]
+        fitted.append(step)
     return fitted[::-1]
 
 
-def _regress(
-    rows: Step, responses: Floats, actions: int, settings: Settings, keep: bool
-) -> tuple[Regression, Floats, Floats]:
-    """Fit all responses; also return every action's values at the rows, and all the coefficients."""
-    count = len(responses)
-    deviations = centred(responses[-REFERENCES:])
-    spread = np.sqrt(squares(deviations).mean() / len(rows))
-    is_constant = not spread > 1e-9 * np.abs(responses[-REFERENCES:]).max()
-    references = np.zeros_like(deviations) if is_constant else deviations / spread
-    design: Design
-    if settings.method == "paper":
-        design = PaperDesign.choose(rows, responses[0], actions, settings)
-    else:
-        design = ProximalDesign.choose(rows, references, actions, settings)
-    blocks = Blocks(rows, actions, design.columns, keep=keep)
-    moments = blocks.moments(np.concatenate([responses, references]))
-    equations = design.equations(moments, slice(count, None))
-    coefficients = equations.coefficients(moments.psi_y[:, :, :count])
-    values = blocks.predict(coefficients)
-    residuals = (responses - _logged(values, rows))[:-REFERENCES]
-    regression = Regression(
-        design, blocks, equations, coefficients[:, :, :-REFERENCES], residuals, is_constant
+def _fit_step(
+    layer: Layer,
+    batch: Batch,
+    chances: Shards[Floats],
+    following: Shards[Floats],
+    settings: Settings,
+    earlier: FittedStep | None,
+    shrinkage: float,
+) -> tuple[FittedStep, Shards[Floats]]:
+    """One step, and its values under the policies and then the references."""
+    rows, actions = layer.transitions, len(layer.counts)
+    # The published tuning looks at the policy's own responses.
+    tuning = slice(1) if settings.method == "paper" else slice(-REFERENCES, None)
+
+    def reused(name: str) -> Regression | None:
+        fit: Fit | None = getattr(earlier, name, None)
+        return fit and fit.regression
+
+    imputation = imputed = None
+    if layer.censored:
+        record, responses = split(_record, 2, rows, following)
+        ordinary = Settings("fqe", seed=settings.seed, device=settings.device)
+        regression, theta = regress(
+            record, responses, slice(-REFERENCES, None), actions, ordinary, reused("imputation")
+        )
+        residuals, imputed = regression.rows.split(_impute, 2, theta, responses)
+        imputation = Fit(regression, theta[:, :, :-REFERENCES], residuals)
+
+    responses = apply(_responses, rows, following, imputed, settings.discount)
+    visible = (
+        apply(_ignoring_confounding, rows, batch.reads_reward_proxy) if settings.method == "fqe" else rows
     )
-    return regression, values, coefficients
+    regression, theta = regress(visible, responses, tuning, actions, settings, reused("bridge"), shrinkage)
+    residuals, values = regression.rows.split(_follow, 2, theta, responses, chances)
+    bridge, correction = Fit(regression, theta[:, :, :-REFERENCES], residuals), None
+
+    if batch.reads_reward_proxy and settings.method != "fqe":
+        # Fitting only what q leaves over keeps the noise of pi(A | S, W) times a large value out of b.
+        responses = apply(_times_policy, rows, chances, residuals)
+        regression, theta = regress(
+            rows, responses, slice(1), actions, settings, reused("correction"), shrinkage
+        )
+        theta = theta * (total(lambda part: part.sum(2), chances) > 0)[:, None]
+        residuals, values = regression.rows.split(_correct, 2, theta, responses, values)
+        correction = Fit(regression, theta, residuals)
+    v = apply(lambda part: part[:-REFERENCES].copy(), values)
+    return FittedStep(layer, chances, bridge, correction, imputation, v), values
 
 
-def _impute(
-    rows: Step, following: Floats, actions: int, settings: Settings, keep: bool
-) -> tuple[Imputation, Floats]:
-    record = np.column_stack([rows.state, rows.reward_proxy, rows.action_proxy, rows.reward])
-    rows = _without_proxies(rows, record)
-    went_on, cut_off = rows.take(slice(following.shape[1])), rows.take(np.flatnonzero(rows.censored))
-    regression, _, coefficients = _regress(
-        went_on, following, actions, Settings("fqe", seed=settings.seed), keep
-    )
-    censored = Blocks(cut_off, actions, regression.design.columns, keep=keep)
-    return Imputation(regression, censored), _logged(censored.predict(coefficients), cut_off)
+def at_logged_action(values: Floats, sample: Sample, rows: slice | None = None) -> Floats:
+    """From (actions, k, rows) to (k, fitted rows), or to the given rows."""
+    positions = np.arange(len(sample.rows))[rows or slice(sample.known)]
+    return values[sample.rows.action[positions], :, positions].T
 
 
-def _without_proxies(rows: Step, state: Floats) -> Step:
+def _responses(part: Transitions, following: Floats, imputed: Floats | None, discount: float) -> Floats:
+    future = np.zeros((len(following), len(part.rows)))  # an episode that has ended earns nothing more
+    if following.shape[1]:
+        future[:, part.going_on] = following[:, part.successors]
+    if imputed is not None:
+        future[:, part.rows.censored] = imputed
+    return (part.rows.reward + discount * future)[:, : part.known]
+
+
+def _follow(blocks: Blocks, theta: Floats, responses: Floats, chances: Floats) -> tuple[Floats, Floats]:
+    q = blocks.predict(theta)
+    own = q[:, :-REFERENCES]
+    values = np.concatenate([(chances * own).sum(0), q[:, -2:-1].max(0), q[:, -1:].min(0)])
+    return responses[:-REFERENCES] - at_logged_action(own, blocks.sample), values
+
+
+def _times_policy(part: Transitions, chances: Floats, residuals: Floats) -> Floats:
+    return at_logged_action(chances, part) * residuals
+
+
+def _correct(blocks: Blocks, theta: Floats, responses: Floats, values: Floats) -> tuple[Floats, Floats]:
+    b = blocks.predict(theta)
+    corrected = np.concatenate([values[:-REFERENCES] + b.sum(0), values[-REFERENCES:]])
+    return responses - at_logged_action(b, blocks.sample), corrected
+
+
+def _as_state(rows: Step, *columns: Floats) -> Step:
+    state = columns[0] if len(columns) == 1 else np.column_stack(columns)
     return replace(rows, state=state, reward_proxy=state[:, :0], action_proxy=state[:, :0])
 
 
-def _logged(values: Floats, rows: Step) -> Floats:
-    return values[rows.action, :, np.arange(len(rows))].T
+def _ignoring_confounding(part: Transitions, with_reward_proxy: bool) -> Transitions:
+    rows = part.rows
+    return replace(part, rows=_as_state(rows, *[rows.state, rows.reward_proxy][: 1 + with_reward_proxy]))
+
+
+def _record(part: Transitions, following: Floats) -> tuple[Sample, Floats]:
+    """The rows that went on and then those cut off, with all that the step recorded as their state."""
+    went_on = np.arange(len(part.rows))[part.going_on]
+    chosen = np.concatenate([went_on, np.flatnonzero(part.rows.censored)])
+    rows = part.rows.take(chosen)
+    rows = _as_state(rows, rows.state, rows.reward_proxy, rows.action_proxy, rows.reward)
+    values = following[:, part.successors] if following.shape[1] else np.zeros((len(following), len(went_on)))
+    return Sample(rows, len(went_on), None, part.tickets[chosen]), values
+
+
+def _impute(blocks: Blocks, theta: Floats, responses: Floats) -> tuple[Floats, Floats]:
+    known = blocks.sample.known
+    values = at_logged_action(blocks.predict(theta), blocks.sample, slice(None))
+    return (responses - values[:, :known])[:-REFERENCES], values[:, known:]
+
+
+@dataclass
+class _Convergence:
+    discount: float
+    checked: float = inf
+    """The change when the number of iterations last doubled."""
+
+    def is_reached(self, later: int, step: FittedStep, before: FittedStep) -> bool:
+        change, size, noise = total(
+            lambda v, old, residuals: (squares(v - old), squares(v), squares(residuals)),
+            step.v,
+            before.v,
+            step.bridge.residuals,
+        )
+        allowed = (TOLERANCE * max(1 - self.discount, 1e-3)) ** 2 * noise + 1e-24 * size
+        if later not in _RETUNED and (change <= allowed).all():
+            return True
+        if later > _RETUNED[-1] and later.bit_count() == 1:
+            if not change.max() < 0.99 * self.checked or later >= _MOST_ITERATIONS:
+                raise diverged(self.discount)
+            self.checked = change.max()
+        return False
+
+
+def diverged(discount: float) -> SettingsError:
+    return SettingsError(
+        f"With discount {discount:g}, the value over an infinite horizon does not converge on this log. "
+        "Lower the discount, or give a finite horizon."
+    )

@@ -1,26 +1,26 @@
-"""The only place where a step's rows meet its features: blocks of rows in, sums of small matrices out."""
+"""The only place where rows meet their features: blocks of rows in, sums of small matrices out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from enum import Flag, auto
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..data.step import Step
-from ..linalg import squares
-from ..parallel import each, row_blocks, total
+from ..devices import Array, Device, namespace, to_numpy
+from ..features.sample import Sample
+from ..parallel import each, row_blocks, summed
+from .design import Columns, Design, Moments
 
 _Value = TypeVar("_Value")
 
 
-class Columns(NamedTuple):
-    regressors: Floats
-    """Shaped (1, features, rows), or (actions, features, rows) where each action has its own."""
-    instruments: Floats
-    probes: Floats
-    """Columns outside the fit, which the checks of identification read."""
+class Needs(Flag):
+    REGRESSORS = auto()
+    INSTRUMENTS = auto()
+    BOTH = REGRESSORS | INSTRUMENTS
 
 
 @dataclass(frozen=True)
@@ -30,98 +30,121 @@ class Block:
     positions: Ints
     spans: list[slice]
     columns: Columns
+    is_fitted: bool
 
-    def by_action(self) -> Iterator[tuple[int, Ints, Floats, Floats]]:
-        """Each action with its rows' positions, regressors and instruments."""
-        regressors, instruments, _ = self.columns
-        for action, span in enumerate(self.spans):
-            yield (
-                action,
-                self.positions[span],
-                regressors[action % len(regressors), :, span],
-                instruments[:, span],
-            )
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Sums over rows of products of regressors Phi, instruments Psi and responses y, for each action."""
-
-    psi_psi: Floats
-    psi_phi: Floats
-    phi_phi: Floats
-    psi_y: Floats
-    phi_y: Floats
-    y_y: Floats
-    rows: Floats
-
-    def __add__(self, other: "Moments") -> "Moments":
-        return Moments(*(getattr(self, item.name) + getattr(other, item.name) for item in fields(self)))
+    def logged(self, action: int) -> Array:
+        """The regressors of the rows that took this action."""
+        regressors = self.columns.regressors
+        return regressors[action % len(regressors), :, self.spans[action]]
 
 
 class Blocks:
-    """A step's rows under its features. Row-sized inputs and outputs are shaped (..., rows)."""
+    """One part's rows under a design's features. Row-sized inputs and outputs are shaped (..., rows)."""
 
-    def __init__(self, rows: Step, actions: int, features: Callable[[Step], Columns], *, keep: bool) -> None:
-        self.rows, self.actions, self._features = rows, actions, features
-        self._slices = row_blocks(len(rows))
-        self._kept = list(each(self._build, self._slices)) if keep else None
+    def __init__(
+        self, sample: Sample, design: Design, actions: int, device: Device, keep: bool = False
+    ) -> None:
+        self.sample, self._design, self._actions, self._device = sample, design, actions, device
+        known, size = sample.known, device.block_rows
+        self._fitted = self._all = row_blocks(known, size)
+        if known < len(sample.rows):
+            others = row_blocks(len(sample.rows) - known, size)
+            self._all = self._fitted + [slice(known + part.start, known + part.stop) for part in others]
+        self._kept = list(each(self._build, range(len(self._all)))) if keep else None
 
-    def _build(self, part: slice) -> Block:
-        action = self.rows.action[part]
-        positions = part.start + np.argsort(action.astype(np.int16), kind="stable")
-        ends = np.bincount(action, minlength=self.actions).cumsum().tolist()
-        spans = [slice(*pair) for pair in pairwise([0, *ends])]
-        return Block(positions, spans, self._features(self.rows.take(positions)))
+    def _build(self, index: int, needs: Needs = Needs.BOTH) -> Block:
+        part, is_fitted = self._all[index], index < len(self._fitted)
+        action = self.sample.rows.action[part]
+        positions = part.start + action.astype(np.int16).argsort(kind="stable")
+        ends = np.bincount(action, minlength=self._actions).cumsum().tolist()
+        rows = self.sample.rows.take(positions)
+        if is_fitted and Needs.INSTRUMENTS in needs:
+            columns = self._design.columns(rows, self._device, with_regressors=Needs.REGRESSORS in needs)
+        else:
+            columns = Columns(
+                self._design.bridge(rows.state, rows.reward_proxy, self._device), None, np.empty(0)
+            )
+        return Block(positions, [slice(*pair) for pair in pairwise([0, *ends])], columns, is_fitted)
 
-    def map(self, function: Callable[[Block], _Value]) -> Iterator[_Value]:
+    def _map(self, function: Callable[[Block], _Value], needs: Needs) -> Iterator[_Value]:
+        """Only fitted rows have instruments, so the others are visited only for regressors alone."""
+        count = len(self._all if needs is Needs.REGRESSORS else self._fitted)
         if self._kept is not None:
-            return each(function, self._kept)
-        return each(lambda part: function(self._build(part)), self._slices)
+            return map(function, self._kept[:count]) if count < 4 else each(function, self._kept[:count])
+        return each(lambda index: function(self._build(index, needs)), range(count))
 
     def moments(self, responses: Floats) -> Moments:
         def sums(block: Block) -> Moments:
-            parts = []
-            for _, positions, phi, psi in block.by_action():
-                y = responses[:, positions]
-                parts.append(
-                    (psi @ psi.T, psi @ phi.T, phi @ phi.T, psi @ y.T, phi @ y.T, squares(y), len(y.T))
+            parts, sorted_responses = [], self._device.put(responses[:, block.positions])
+            for action, span in enumerate(block.spans):
+                phi, psi, y = (
+                    block.logged(action),
+                    block.columns.instruments[:, span],
+                    sorted_responses[:, span],
                 )
-            return Moments(*(np.array(part, np.float64) for part in zip(*parts, strict=True)))
+                parts.append((psi @ psi.T, psi @ phi.T, phi @ phi.T, psi @ y.T, phi @ y.T, (y * y).sum(1)))
+            counts = np.array([span.stop - span.start for span in block.spans], np.float64)
+            return Moments._make([*map(_stacked, zip(*parts, strict=True)), counts])
 
-        return total(self.map(sums))
+        return summed(self._map(sums, Needs.BOTH))
+
+    def project(self, responses: Floats) -> Floats:
+        """Psi'y alone, for new responses to equations that are already tuned."""
+
+        def sums(block: Block) -> Floats:
+            y = self._device.put(responses[:, block.positions])
+            return _stacked([block.columns.instruments[:, span] @ y[:, span].T for span in block.spans])
+
+        return summed(self._map(sums, Needs.INSTRUMENTS))
 
     def predict(self, coefficients: Floats) -> Floats:
         """Every action's value at every row, shaped (actions, responses, rows)."""
-        values = np.empty((self.actions, coefficients.shape[2], len(self.rows)))
-        for positions, part in self.map(lambda b: (b.positions, coefficients.mT @ b.columns.regressors)):
-            values[:, :, positions] = part
+        values = np.empty((self._actions, coefficients.shape[2], len(self.sample.rows)))
+        transposed = self._device.put(coefficients.mT)
+
+        def fill(block: Block) -> None:
+            values[:, :, block.positions] = to_numpy(transposed @ block.columns.regressors)
+
+        list(self._map(fill, Needs.REGRESSORS))
         return values
 
-    def embed(self, masses: Floats) -> Floats:
-        """Each action's features summed with masses (actions, k, rows), shaped (actions, features, k)."""
-        return total(self.map(lambda block: block.columns.regressors @ masses[:, :, block.positions].mT))
+    def embed(self, masses: Floats, logged_masses: Floats) -> Floats:
+        """Each action's features, summed with `masses` (actions, j, rows) and then with `logged_masses`.
 
-    def embed_logged(self, masses: Floats) -> Floats:
-        """The same with masses (k, rows), each placed on its row's logged action."""
+        Those are shaped (k, fitted rows), and fall on the logged action. Gives (actions, features, j + k).
+        """
 
         def sums(block: Block) -> Floats:
-            return np.array([phi @ masses[:, positions].T for _, positions, phi, _ in block.by_action()])
+            spread = to_numpy(block.columns.regressors @ self._device.put(masses[:, :, block.positions].mT))
+            logged = np.zeros((*spread.shape[:2], len(logged_masses)))
+            if block.is_fitted and len(logged_masses):
+                own = self._device.put(logged_masses[:, block.positions])
+                logged = _stacked([block.logged(a) @ own[:, span].T for a, span in enumerate(block.spans)])
+            return np.concatenate([spread, logged], 2)
 
-        return total(self.map(sums))
+        return summed(self._map(sums, Needs.REGRESSORS))
 
     def weigh(self, duals: Floats, hat: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """For each row: its instruments times `duals`, its leverage phi' hat psi, and its probes."""
-        weights, leverage = np.empty((duals.shape[2], len(self.rows))), np.zeros(len(self.rows))
+        """For each fitted row: its instruments times `duals`, its leverage phi' hat psi, and its probes."""
+        weights, leverage = np.empty((duals.shape[2], self.sample.known)), np.zeros(self.sample.known)
+        transposed, hats = self._device.put(duals.mT), None if hat is None else self._device.put(hat)
 
         def fill(block: Block) -> tuple[Ints, Floats]:
-            for action, positions, phi, psi in block.by_action():
-                weights[:, positions] = duals[action].T @ psi
-                if hat is not None:
-                    leverage[positions] = np.einsum("ij,ij->j", hat[action] @ psi, phi)
+            for action, span in enumerate(block.spans):
+                positions, psi = block.positions[span], block.columns.instruments[:, span]
+                weights[:, positions] = to_numpy(transposed[action] @ psi)
+                if hats is not None:
+                    products = namespace(psi).einsum("ij,ij->j", hats[action] @ psi, block.logged(action))
+                    leverage[positions] = to_numpy(products)
             return block.positions, block.columns.probes
 
-        positions, parts = zip(*self.map(fill), strict=True)
-        probes = np.empty((len(parts[0]), len(self.rows)))
+        positions, parts = zip(
+            *self._map(fill, Needs.INSTRUMENTS if hat is None else Needs.BOTH), strict=True
+        )
+        probes = np.empty((len(parts[0]), self.sample.known))
         probes[:, np.concatenate(positions)] = np.concatenate(parts, 1)
         return weights, leverage, probes
+
+
+def _stacked(parts: "list[Array] | tuple[Array, ...]") -> Floats:
+    return np.array([to_numpy(part) for part in parts])

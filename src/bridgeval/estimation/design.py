@@ -1,17 +1,38 @@
 """What distinguishes one method from another: features, instruments and tuning."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 from ..arrays import Floats
 from ..data.step import Step
+from ..devices import CPU, Array, Device
 from ..features.basis import StateBasis
 from ..features.proxies import Canonical
-from .blocks import Columns, Moments
 from .equations import Equations
 
-Basis: TypeAlias = Callable[[Floats, Floats], Floats]
-"""From the state and the reward proxy to regressors, shaped as in `Columns`."""
+
+class Columns(NamedTuple):
+    regressors: Array
+    """Shaped (1, features, rows), or (actions, features, rows) where each action has its own."""
+    instruments: Array
+    probes: Floats
+    """Columns outside the fit, which the checks of identification read."""
+
+
+class Moments(NamedTuple):
+    """Sums over rows of products of regressors Phi, instruments Psi and responses y, for each action."""
+
+    psi_psi: Floats
+    psi_phi: Floats
+    phi_phi: Floats
+    psi_y: Floats
+    phi_y: Floats
+    y_y: Floats
+    rows: Floats
+
+
+class Basis(Protocol):
+    def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
+        """The regressors, shaped as in `Columns`."""
 
 
 class Design(Protocol):
@@ -28,7 +49,7 @@ class Design(Protocol):
     def proxies(self) -> tuple[Canonical, int] | None:
         """The proxies' canonical analysis and how many of its directions are used, if the method has one."""
 
-    def columns(self, rows: Step) -> Columns: ...
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns: ...
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         """`tuning` picks the standardised reference responses among those in `moments`."""

@@ -2,94 +2,180 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import repeat
+from math import inf
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..features.basis import action_flags
+from ..features.sample import Sample
 from ..settings import Settings
-from .backward import FittedStep
-from .identification import Audit
-from .weights import Weights, solve_weights
+from ..shards import Shards, apply, split, total
+from .backward import TOLERANCE, FittedStep, at_logged_action, diverged
+from .course import Course, Transitions, by_unit
+from .identification import Audit, Flow, Obstacle
+from .weights import Aim, Weighted, Weights, solve_weights
 
 _WEIGHT_PENALTY = 0.2
+_MOST_STEPS = 2**15
 
 
 @dataclass(frozen=True)
-class Scores:
-    scores: Floats
-    """Shaped (policies, episodes). Their mean is the fully debiased estimate."""
+class Finding:
+    """The values of some policies, with all that their error is made of."""
+
     contributions: Floats
     """Each step's part of the reported value, shaped (policies, steps)."""
+    scores: Shards[Floats]
+    """Shaped (policies, episodes). Their mean is the fully debiased estimate."""
+    allowance: Floats
+    """The covariance that stands for weak proxies, unbalanced features and thin overlap."""
+    obstacles: tuple[tuple[Obstacle, ...], ...]
+
+    def only(self, policy: int) -> "Finding":
+        own = slice(policy, policy + 1)
+        scores = apply(lambda part: part[own], self.scores)
+        return Finding(self.contributions[own], scores, self.allowance[own, own], self.obstacles[own])
 
 
-Observer: TypeAlias = Callable[[FittedStep, Floats, Weights], object]
+Observer: TypeAlias = Callable[[FittedStep, Shards[Floats], Weights], object]
 """Sees each step in order, with the weights that arrive at its rows and those that it solved for."""
 
 
-def run_forward(steps: Sequence[FittedStep], settings: Settings, audit: Audit, observe: Observer) -> Scores:
+class _Sums(NamedTuple):
+    arriving_v: Floats
+    arriving: Floats
+    terms: Floats
+
+
+def run_forward(
+    course: Course, steps: Sequence[FittedStep], settings: Settings, observe: Observer
+) -> Finding:
     """score = v_1 + sum_t w_t (y_t - q_t), where w_t balances the features of step t."""
-    policies, episodes = steps[0].v.shape
+    policies, episodes = steps[0].bridge.coefficients.shape[2], len(course.log)
     debias = settings.method in ("proximal", "fqe")
     factor = (settings.weight_penalty or _WEIGHT_PENALTY) if debias else 1.0
-    scores, arriving = steps[0].v.copy(), np.ones((policies, episodes))
-    contributions, debiasing = np.zeros((2, policies, len(steps)))
-    chance = np.zeros(policies)
+    audit = Audit(course, settings, policies)
+    scores, arriving = split(_start, 2, steps[0].v, course.log.parts)
+    reached, earned, debiasing, chance = [], [], [], np.zeros(policies)
 
-    def record(index: int, found: Weights, residuals: Floats, own: Floats | float) -> Floats:
-        # Leaving each row out of its own fit removes a bias that would otherwise add up over the steps.
-        left_out = (found.weights - own) * residuals * (found.leverage / (1 - found.leverage))
-        terms: Floats = found.weights * residuals + left_out
-        scores[:, : terms.shape[1]] += terms
-        contributions[:, index] += left_out.sum(1)
-        if debias:
-            debiasing[:, index] += found.debiasing
-            chance[:] += found.debiasing_variance
-            audit.covariance += found.unbalanced / episodes**2
-        return terms
-
-    for index, step in enumerate(steps):
-        rows, regression = step.rows, step.regression
-        taken = step.probabilities[rows.action, :, np.arange(len(rows))].T
-        direction = controls = None
-        if debias:
-            # Policies tend to change where an action's effect does, so the weights balance the policy too.
-            shares = np.maximum(np.bincount(rows.action, minlength=len(step.probabilities)), 1) / len(rows)
-            expected = np.tensordot(1 / shares, step.probabilities**2, 1)
-            direction = taken / shares[rows.action], np.vecdot(arriving, expected)
+    for index, step in enumerate(repeat(steps[0], _MOST_STEPS) if course.horizon == inf else steps):
+        rows, fit = step.layer.transitions, step.correction or step.bridge
         # The past is no instrument where fqe leaves hidden state out, nor for an imputed future.
-        if settings.method == "proximal" and index and step.imputation is None:
-            controls = np.array([arriving, arriving * taken]), scores[:, : len(rows)]
-        target = regression.blocks.embed(step.probabilities * arriving)
-        found = solve_weights(
-            regression, target, factor, leave_one_out=debias, direction=direction, controls=controls
+        uses_past = settings.method == "proximal" and index > 0 and not (step.imputation or course.stationary)
+        if step.correction is None:
+            extras = debias + 2 * uses_past
+            aim = apply(_aim, rows, step.probabilities, arriving, scores, step.layer.counts, extras)
+        else:
+            aim = apply(_aim_at_every_action, rows, arriving, step.correction.coefficients.any(1))
+        solved = [solve_weights(fit, aim, factor, leave_one_out=debias)]
+        chances = step.probabilities if step.correction else None
+        terms, leaving = split(
+            _terms, 2, rows, aim, solved[0].rows, fit.residuals, chances, settings.discount
         )
-        terms = record(index, found, regression.residuals, arriving * taken)
-        contributions[:, index] += np.vecdot(arriving, step.v) + np.vecdot(
-            found.weights, rows.reward - step.q
+        audit.check(
+            index + 1,
+            step,
+            apply(Flow.of, step.probabilities, arriving, aim, solved[0].rows, terms),
+            solved[0],
         )
-        audit.check(index + 1, step, arriving, found, terms)
-        observe(step, arriving, found)
+        observe(step, arriving, solved[0])
 
-        leaving = settings.discount * found.weights
-        arriving = leaving[:, : len(steps[index + 1].rows) if index + 1 < len(steps) else 0]
-        if (imputation := step.imputation) is not None:
+        if step.imputation is not None:
             # Episodes that were cut off hand their weight on to those like them that went on.
-            lost, censored = leaving[:, rows.censored], imputation.censored
-            target = censored.embed(action_flags(censored.rows, censored.actions)[:, None] * lost)
-            passed = solve_weights(imputation.regression, target, factor, leave_one_out=debias)
-            terms = record(index, passed, imputation.regression.residuals, 0.0)
-            handed = passed.weights * imputation.regression.residuals
-            unmatched = np.einsum("afp,afp->p", target, imputation.regression.coefficients)
-            contributions[:, index] += (
-                unmatched + handed.sum(1) - np.vecdot(passed.weights, steps[index + 1].v)
-            )
-            arriving = arriving + passed.weights
-            audit.check_censoring(index + 1, imputation, lost)
-    audit.finish()
+            record = step.imputation.regression.rows.sample
+            aim = apply(_aim_at_cut_off, rows, record, leaving, len(step.layer.counts))
+            solved.append(solve_weights(step.imputation, aim, factor, leave_one_out=debias))
+            audit.check_censoring(index + 1, step.imputation, aim, solved[1])
+            handed = split(_terms, 2, record, aim, solved[1].rows, step.imputation.residuals, None, 1.0)
+            terms, leaving = split(_hand_on, 2, rows, terms, leaving, *handed)
 
+        scores, arriving, parts = split(_move_on, 3, rows, scores, arriving, step.v, terms, leaving)
+        sums: _Sums = total(lambda part: part, parts)
+        reached.append(sums.arriving_v)
+        earned.append(sums.terms)
+        debiasing.append(np.sum([found.debiasing for found in solved], 0) * (debias and not step.correction))
+        chance += sum(found.debiasing_variance for found in solved)
+        if index + 1 < len(steps) and steps[index + 1].bridge.regression is not step.bridge.regression:
+            for done in step.fits:
+                done.regression.rows.release(inf)
+        if course.horizon == inf and sums.arriving.max() < TOLERANCE * episodes:
+            break
+    else:
+        if course.horizon == inf:
+            raise diverged(settings.discount)
+
+    contributions = debias * np.transpose(earned) - np.diff(np.transpose(reached), append=0)
     # Debiasing adds noise, so it is kept in proportion to how far it stands out from chance.
-    size = debiasing.sum(1) ** 2
-    dropped = chance / (size + chance + 1e-300)
-    return Scores(scores, (contributions - dropped[:, None] * debiasing) / episodes)
+    dropped = chance / (np.sum(debiasing, 0) ** 2 + chance + 1e-300)
+    contributions -= dropped[:, None] * np.transpose(debiasing)
+    return Finding(contributions / episodes, scores, *audit.finish())
+
+
+def _start(v: Floats, episodes: Sequence[object]) -> tuple[Floats, Floats]:
+    arriving = np.zeros_like(v)
+    arriving[:, : len(episodes)] = 1
+    return v[:, : len(episodes)], arriving
+
+
+def _aim(
+    part: Transitions, chances: Floats, arriving: Floats, scores: Floats, counts: Ints, extras: int
+) -> Aim:
+    # Policies tend to change where an action's effect does, so the weights balance the policy too.
+    rarity, taken = counts.sum() / np.maximum(counts, 1), at_logged_action(chances, part)
+    masses, past = chances * arriving, arriving[:, : part.known]
+    instruments = np.array([taken * rarity[part.rows.action[: part.known]], past, past * taken][:extras])
+    wanted = rarity @ np.vecdot(masses, chances)
+    so_far = scores[:, part.episodes][:, : part.known]
+    return Aim(masses, instruments.reshape(extras, *taken.shape), wanted, so_far)
+
+
+def _plain_aim(masses: Floats, known: int) -> Aim:
+    policies = masses.shape[1]
+    return Aim(masses, np.empty((0, policies, known)), np.zeros(policies), np.zeros((policies, known)))
+
+
+def _aim_at_every_action(part: Transitions, arriving: Floats, used: Floats) -> Aim:
+    """The second bridge equation has the policy in its response, so v adds up all actions alike."""
+    return _plain_aim(used[:, :, None] * arriving, part.known)
+
+
+def _aim_at_cut_off(part: Transitions, record: Sample, leaving: Floats, actions: int) -> Aim:
+    lost = np.concatenate([np.zeros((len(leaving), record.known)), leaving[:, part.rows.censored]], 1)
+    return _plain_aim(action_flags(record.rows, actions)[:, None] * lost, record.known)
+
+
+def _terms(
+    part: Sample, aim: Aim, found: Weighted, residuals: Floats, chances: Floats | None, discount: float
+) -> tuple[Floats, Floats]:
+    """Each row's part of its episode's score, and the weight that it passes on."""
+    weights, leverage, _ = found
+    # Leaving each row out of its own fit removes a bias that would otherwise add up over the steps.
+    left_out = (weights - at_logged_action(aim.masses, part)) * (leverage / (1 - leverage))
+    terms, leaving = np.zeros((2, len(weights), len(part.rows)))
+    terms[:, : part.known] = (weights + left_out) * residuals
+    leaving[:, : part.known] = (
+        discount * weights * (1 if chances is None else at_logged_action(chances, part))
+    )
+    return terms, leaving
+
+
+def _hand_on(
+    part: Transitions, terms: Floats, leaving: Floats, more_terms: Floats, more_leaving: Floats
+) -> tuple[Floats, Floats]:
+    both = np.array([terms, leaving])
+    went_on = more_terms.shape[1] - np.count_nonzero(part.rows.censored)
+    both[:, :, part.going_on] += np.array([more_terms, more_leaving])[:, :, :went_on]
+    return both[0], both[1]
+
+
+def _move_on(
+    part: Transitions, scores: Floats, arriving: Floats, v: Floats, terms: Floats, leaving: Floats
+) -> tuple[Floats, Floats, _Sums]:
+    by_episode = terms if isinstance(part.episodes, slice) else by_unit(terms, part.episodes)
+    scores, following = scores.copy(), np.zeros((len(scores), part.next_rows))
+    scores[:, : by_episode.shape[1]] += by_episode
+    following[:, part.successors] = leaving[:, part.going_on]
+    return scores, following, _Sums(np.vecdot(arriving, v), np.abs(arriving).sum(1), terms.sum(1))

@@ -1,23 +1,26 @@
 """Deciding, step by step, whether the log can answer, and widening the interval as that gets doubtful."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ..arrays import Floats, Ints
-from ..data.schema import Schema
-from ..linalg import centred, squares
-from ..settings import Method
-from .backward import FittedStep, Imputation
-from .overlap import FEWEST_ROWS, StateScores
-from .weights import Weights
+from ..data.schema import ROLES
+from ..features.sample import Sample
+from ..linalg import squares
+from ..settings import Settings
+from ..shards import Shards, add, apply, total
+from .backward import Fit, FittedStep
+from .course import Course, by_unit
+from .leftovers import Leftovers, leftover_sums
+from .overlap import FEWEST_ROWS, Coverage
+from .weights import Aim, Weighted, Weights
 
 WEAKEST_PROXIES = 5.0
 """A step's variance is inflated by F / (F - this), which like Fieller's interval runs to infinity."""
 
-_LEFTOVER_LEVEL = 0.01
 # A doubt about fewer episodes than this many times the root of their number is small beside the noise.
 _MATERIAL = 0.25
 
@@ -34,161 +37,222 @@ class Obstacle:
     remedy: str
 
 
-def by_cluster(values: Floats, clusters: Ints | None) -> Floats:
-    """Sum rows (k, episodes still running) within each cluster."""
-    if clusters is None:
-        return values
-    return np.array([np.bincount(clusters[: values.shape[1]], row) for row in values])
+_ONE_SIDED = Obstacle(
+    "One kind of proxy shows confounding that the other cannot account for. There is more hidden "
+    "state than both measure, or a proxy breaks its assumptions.",
+    "Add proxies of that hidden state on the weaker side, and check that no reward proxy drives the "
+    "action and no action proxy affects what follows.",
+)
+
+Doubt: TypeAlias = tuple[Floats, Obstacle | None]
+"""Each policy's mass on rows whose value is in doubt, and the obstacle if that mass is material."""
 
 
-@dataclass
+class Flow(NamedTuple):
+    """What the forward pass carried through one part's rows."""
+
+    masses: Floats
+    """The policies' own rows and actions, shaped (actions, policies, rows)."""
+    imbalance: Floats
+    """What the weights stand in for, less the weights."""
+    terms: Floats
+    """Each row's part of the scores."""
+
+    @classmethod
+    def of(cls, chances: Floats, arriving: Floats, aim: Aim, found: Weighted, terms: Floats) -> "Flow":
+        imbalance = aim.masses.sum(0)
+        imbalance[:, : found.weights.shape[1]] -= found.weights
+        return cls(chances * arriving, imbalance, terms)
+
+
 class Audit:
     """Collects, over a forward pass, what the interval must carry besides the spread of the scores."""
 
-    schema: Schema
-    method: Method
-    clusters: Ints | None
-    episodes: int
-    policies: int
-    covariance: Floats = field(init=False)
-    obstacles: list[list[Obstacle]] = field(init=False)
-    _leftovers: list[tuple[Floats, int]] = field(default_factory=list)
+    def __init__(self, course: Course, settings: Settings, policies: int) -> None:
+        self._course, self._settings, self._schema = course, settings, course.log.schema
+        self._covariance = np.zeros((policies, policies))
+        self._obstacles: list[list[Obstacle]] = [[] for _ in range(policies)]
+        self._leftovers = Leftovers()
+        # A stationary process uses the same rows at every step, so they are checked once, with all the flow.
+        self._pooled: tuple[FittedStep, Shards[Flow], Weights] | None = None
+        self._pooled_censoring: tuple[Fit, Shards[Floats], Weights] | None = None
+        self._deviations = np.zeros(policies)
 
-    def __post_init__(self) -> None:
-        self.covariance = np.zeros((self.policies, self.policies))
-        self.obstacles = [[] for _ in range(self.policies)]
+    def check(self, number: int, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
+        self._allow(found)
+        if not self._course.stationary:
+            self._check(f" at step {number}", step, flow, found)
+        elif self._pooled is None:
+            self._pooled = step, flow, found
+        else:
+            self._pooled = self._pooled[0], apply(add, self._pooled[1], flow), self._pooled[2]
 
-    def check(self, number: int, step: FittedStep, arriving: Floats, found: Weights, terms: Floats) -> None:
-        """`arriving` weighs rows to the policy's own states; `terms` is this step's part of the scores."""
-        if step.regression.is_constant or self.method == "paper":
+    def check_censoring(self, number: int, imputation: Fit, aim: Shards[Aim], found: Weights) -> None:
+        self._allow(found)
+        masses = apply(lambda part: part.masses, aim)
+        if not self._course.stationary:
+            self._check_censoring(number, imputation, masses, found)
+        elif (pooled := self._pooled_censoring) is None:
+            self._pooled_censoring = imputation, masses, found
+        else:
+            self._pooled_censoring = pooled[0], apply(add, pooled[1], masses), pooled[2]
+
+    def finish(self) -> tuple[Floats, tuple[tuple[Obstacle, ...], ...]]:
+        """The covariance to add to the policies' values, and each policy's obstacles."""
+        if self._pooled is not None:
+            self._check("", *self._pooled)
+        if self._pooled_censoring is not None:
+            self._check_censoring(None, *self._pooled_censoring)
+        for policy in self._leftovers.refuted():
+            self._obstacles[policy].append(_ONE_SIDED)
+        if self._settings.method == "proximal":
+            self._covariance += np.outer(bias := self._leftovers.bias(), bias)
+        return self._covariance / len(self._course.log) ** 2, tuple(map(tuple, self._obstacles))
+
+    def _allow(self, found: Weights) -> None:
+        if self._settings.method not in ("proximal", "fqe"):
             return
-        spread = np.sqrt(squares(step.regression.residuals) / len(step.rows))
-        doubts = [*self._overlap(number, step, arriving)]
-        if self.method != "fqe":
-            doubts += self._proxies(number, step, arriving, found, terms)
-        self._settle(doubts, spread)
-
-    def check_censoring(self, number: int, imputation: Imputation, arriving: Floats) -> None:
-        """Episodes that were cut off need others like them that were not."""
-        regression, cut_off = imputation.regression, imputation.censored.rows
-        went_on, basis = regression.blocks.rows, regression.design.state
-        if regression.is_constant or basis is None:
+        if not self._course.stationary:
+            self._covariance += found.unbalanced
             return
-        lost = (np.arange(len(went_on) + len(cut_off)) >= len(went_on)).astype(np.intp)
-        roles = ("state", "reward_proxy", "action_proxy")
-        names = [*(name for role in roles for name in self.schema.encoded_names(role)), self.schema.reward]  # type: ignore[arg-type]
-        scores = StateScores.of(basis, np.concatenate([went_on.state, cut_off.state]), lost, names)
-        regions = [(gap.rows[len(went_on) :], gap.where) for gap in scores.gaps(lost, 1) if gap.is_wall]
-        rare = np.bincount(went_on.action, minlength=len(self.schema.actions)) < FEWEST_ROWS
-        regions += [
-            (cut_off.action == code, f"after {self.schema.actions[code]!r}") for code in np.flatnonzero(rare)
-        ]
-        doubts: list[tuple[Floats, Obstacle | None]] = [
-            (
-                arriving[:, rows].sum(1),
-                Obstacle(
-                    f"At step {number} nearly every episode is cut off {where}, so what follows is unknown.",
-                    f"Follow some of those episodes further, or set the horizon to {number}.",
-                ),
-            )
-            for rows, where in regions
-        ]
-        self._settle(doubts, np.sqrt(squares(regression.residuals) / len(went_on)))
+        # Steps that share their rows and features err together, so their deviations add up.
+        deviations = np.sqrt(np.maximum(found.unbalanced.diagonal(), 0))
+        self._covariance += found.unbalanced + np.diag(2 * deviations * self._deviations)
+        self._deviations += deviations
 
-    def finish(self) -> None:
-        """Test over all steps together whether the proxies' unused directions are only noise."""
-        if not self._leftovers:
+    def _check(self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
+        if step.bridge.regression.is_constant or self._settings.method == "paper":
             return
-        statistics, freedoms = (np.array(part) for part in zip(*self._leftovers, strict=True))
-        overall = chdtrc(freedoms.sum(), statistics.sum(0))
-        at_one_step = chdtrc(freedoms[:, None], statistics).min(0) * len(freedoms)
-        obstacle = Obstacle(
-            "One kind of proxy shows confounding that the other cannot account for. There is more hidden "
-            "state than both measure, or a proxy breaks its assumptions.",
-            "Add proxies of that hidden state on the weaker side, and check that no reward proxy drives the "
-            "action and no action proxy affects what follows.",
+        masses = apply(lambda part: part.masses, flow)
+        by_action = total(lambda part: part.sum(2), masses)
+        doubts = [*self._overlap(when, step, masses, by_action)]
+        if self._settings.method != "fqe":
+            doubts += self._proxies(when, step, flow, found, by_action.sum(0))
+        noise = (
+            found.noise
+            if step.correction is None
+            else total(squares, step.bridge.residuals) / step.layer.counts.sum()
         )
-        for policy in np.flatnonzero(
-            (overall < 0.8 * _LEFTOVER_LEVEL) | (at_one_step < 0.2 * _LEFTOVER_LEVEL)
-        ):
-            self.obstacles[policy].append(obstacle)
+        self._settle(doubts, np.sqrt(noise))
 
-    def _settle(self, doubts: list[tuple[Floats, Obstacle | None]], spread: Floats) -> None:
+    def _settle(self, doubts: list[Doubt], spread: Floats) -> None:
+        # Masses are summed over the steps of a stationary process, and so is its noise.
+        episodes, discount = len(self._course.log), self._settings.discount
+        steps = (
+            np.sum(discount ** np.arange(min(self._course.horizon, 10**4))) if self._course.stationary else 1
+        )
         for mass, obstacle in doubts:
-            self.covariance += np.outer(mass * spread, mass * spread) / self.episodes**2
+            self._covariance += np.outer(mass * spread, mass * spread)
             if obstacle is not None:
-                for policy in np.flatnonzero(~(mass <= _MATERIAL * np.sqrt(self.episodes))):
-                    self.obstacles[policy].append(obstacle)
+                for policy in np.flatnonzero(~(mass <= _MATERIAL * np.sqrt(episodes * steps))):
+                    self._obstacles[policy].append(obstacle)
 
     def _overlap(
-        self, number: int, step: FittedStep, arriving: Floats
-    ) -> Iterator[tuple[Floats, Obstacle | None]]:
-        basis, rows, labels = step.regression.design.state, step.rows, self.schema.actions
-        if basis is None:
-            return
-        counts = np.bincount(rows.action, minlength=len(labels))
+        self, when: str, step: FittedStep, masses: Shards[Floats], by_action: Floats
+    ) -> Iterator[Doubt]:
+        rows, labels, counts = step.bridge.regression.rows, self._schema.actions, step.layer.counts
         for code in np.flatnonzero(counts < FEWEST_ROWS):
-            cause = f"At step {number} the policy takes {labels[code]!r}, logged only {counts[code]} times."
-            yield np.vecdot(arriving, step.probabilities[code]), Obstacle(cause, _MORE_OVERLAP)
-        if not len(basis.scaling):
+            cause = f"The policy takes {labels[code]!r}{when}, logged only {counts[code]} times."
+            yield by_action[code], Obstacle(cause, _MORE_OVERLAP)
+        basis = rows.design.state
+        if basis is None or not len(basis.scaling):
             return
-        scores = StateScores.of(basis, rows.state, rows.action, self.schema.encoded_names("state"))
-        for gap in scores.gaps(rows.action, len(labels)):
-            cause = (
-                f"At step {number} the policy takes {labels[gap.action]!r} {gap.where} ({gap.rows.sum():,} "
-                f"rows), and the log never does."
-            )
-            mass = np.vecdot(arriving[:, gap.rows], step.probabilities[gap.action][:, gap.rows])
+        names = self._schema.encoded_names("state") + self._schema.encoded_names("reward_proxy")
+        coverage = Coverage.of(rows.sample, basis, _actions, len(labels), masses)
+        for gap, size, mass, where in coverage.regions(coverage.gaps(self._is_dependent), masses, names):
+            taken = f"The policy takes {labels[gap.label]!r}{when} {where} ({size:,} rows)"
+            cause = f"{taken}, and the log never does."
             yield mass, Obstacle(cause, _MORE_OVERLAP) if gap.is_wall else None
-        for policy, name in scores.out_of_reach(arriving):
+        for policy, column in coverage.out_of_reach():
             yield (
-                arriving.sum(1) * (np.arange(self.policies) == policy),
+                by_action.sum(0) * (np.arange(len(self._obstacles)) == policy),
                 Obstacle(
-                    f"By step {number} the policy has driven {name!r} to where the log hardly goes.",
-                    f"Log episodes that follow the policy for longer, or set the horizon below {number}.",
+                    f"The policy has driven {names[column]!r}{when} to where the log hardly goes.",
+                    "Log episodes that follow the policy for longer, or set a shorter horizon.",
                 ),
             )
 
-    def _proxies(
-        self, number: int, step: FittedStep, arriving: Floats, found: Weights, terms: Floats
-    ) -> Iterator[tuple[Floats, Obstacle | None]]:
-        assert step.regression.design.proxies is not None
-        canonical, rank = step.regression.design.proxies
-        unused_w, unused_z, products = np.split(
-            found.probes,
-            np.cumsum([len(canonical.reward_side), len(canonical.action_side)]) - [rank, 2 * rank],
-        )
-        # An unused direction of W should be balanced all the same, and one of Z unrelated to the residuals.
-        self._test(unused_w, arriving - found.weights)
-        strength = canonical.strength(rank)
-        if self.method == "2sls" and rank:
+    def _check_censoring(
+        self, number: int | None, imputation: Fit, masses: Shards[Floats], found: Weights
+    ) -> None:
+        """Episodes that were cut off need others like them that were not."""
+        rows, schema = imputation.regression.rows, self._schema
+        if imputation.regression.is_constant or (basis := rows.design.state) is None:
             return
-        self._test(unused_z, step.regression.residuals)
+        by_action = total(lambda part: part.sum(2), masses)
+        regions = [
+            (by_action[code], f"after {schema.actions[code]!r}")
+            for code in np.flatnonzero(rows.counts < FEWEST_ROWS)
+        ]
+        if len(basis.scaling):
+            names = [*(name for role in ROLES for name in schema.encoded_names(role)), schema.reward]
+            lost = apply(lambda part: part.sum(0)[None], masses)
+            coverage = Coverage.of(rows.sample, basis, _is_cut_off, 2, lost)
+            walls = [gap for gap in coverage.gaps(self._is_dependent) if gap.is_wall and gap.label == 0]
+            regions += [(region.mass, region.where) for region in coverage.regions(walls, lost, names)]
+        when, shorter = (f" at step {number}", f", or set the horizon to {number}") if number else ("", "")
+        remedy = f"Follow some of those episodes further{shorter}."
+        cause = "Nearly every episode is cut off {}, so what follows is unknown."
+        self._settle(
+            [(mass, Obstacle(cause.format(where + when), remedy)) for mass, where in regions],
+            np.sqrt(found.noise),
+        )
+
+    def _proxies(
+        self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights, mass: Floats
+    ) -> Iterator[Doubt]:
+        fit = step.correction or step.bridge
+        assert fit.regression.design.proxies is not None
+        canonical, rank = fit.regression.design.proxies
+        is_textbook = self._settings.method == "2sls"
+        residuals = step.bridge.residuals
+        terms, products, *sums = total(
+            _proxy_sums, fit.regression.rows.sample, flow, found.rows, residuals, rank
+        )
+        if len(sums[0]) > 1:
+            self._leftovers.add(
+                (sums[0], sums[1], sums[2]), len(canonical.reward_side) - rank, not is_textbook
+            )
+        strength, rows = canonical.strength(rank), step.layer.counts.sum()
+        if is_textbook and rank:
+            return
         if rank:
             # The F statistic took rows to be independent and equally noisy.
-            plain = len(step.rows) * (1 - canonical.correlations[rank - 1] ** 2)
-            strength /= max(squares(by_cluster(products, self.clusters))[0] / plain, 1)
+            strength /= max(float(products) / (rows * (1 - canonical.correlations[rank - 1] ** 2)), 1)
         if strength > WEAKEST_PROXIES:
-            sums = by_cluster(terms, self.clusters)
-            self.covariance += (
-                sums @ sums.T * WEAKEST_PROXIES / (strength - WEAKEST_PROXIES) / self.episodes**2
-            )
+            self._covariance += terms * WEAKEST_PROXIES / (strength - WEAKEST_PROXIES)
             return
         correlation = canonical.correlations[rank - 1] if rank else 0.0
         yield (
-            np.abs(arriving.sum(1)),
+            np.abs(mass),
             Obstacle(
-                f"The proxies are too weak at step {number}: given state and action, their correlation "
-                f"of {correlation:.2f} in {len(step.rows):,} rows cannot be told from noise.",
+                f"The proxies are too weak{when}: given state and action, their correlation "
+                f"of {correlation:.2f} in {rows:,} rows cannot be told from noise.",
                 "Use proxies that measure the hidden state more closely, or log many more episodes.",
             ),
         )
 
-    def _test(self, unused: Floats, factors: Floats) -> None:
-        if len(unused):
-            statistics = []
-            for factor in factors:
-                sums = by_cluster(centred(unused) * factor, self.clusters)
-                total, covariance = sums.sum(1), sums @ sums.T
-                statistics.append(total @ np.linalg.solve(covariance + 1e-300 * np.eye(len(sums)), total))
-            self._leftovers.append((np.array(statistics), len(unused)))
+    @property
+    def _is_dependent(self) -> bool:
+        return self._course.stationary or self._schema.cluster is not None
+
+
+def _actions(sample: Sample) -> Ints:
+    return sample.rows.action
+
+
+def _is_cut_off(sample: Sample) -> Ints:
+    return (np.arange(len(sample.rows)) >= sample.known).astype(np.intp)
+
+
+def _proxy_sums(
+    sample: Sample, flow: Flow, found: Weighted, residuals: Floats, rank: int
+) -> tuple[Floats, ...]:
+    unused, products = found.probes[: -1 if rank else None], found.probes[-1:] if rank else found.probes[:0]
+    terms = by_unit(flow.terms, sample.units)
+    factors = np.concatenate([flow.imbalance[:, : sample.known], residuals]) if len(unused) else residuals[:1]
+    return (
+        terms @ terms.T,
+        squares(by_unit(products, sample.units)).sum(),
+        *leftover_sums(unused, factors, sample.units),
+    )

@@ -7,20 +7,25 @@ from scipy.spatial.distance import pdist
 
 from ..arrays import Floats
 from ..data.step import Step
+from ..devices import CPU, Array, Device
 from ..errors import SettingsError
 from ..features.basis import Smooth, smooth_columns
 from ..features.custom import CustomFeatures
+from ..features.drawing import Spread, draw_rows
 from ..features.kernels import Gaussian, Kernel, Linear, Nystrom, Polynomial
+from ..features.sample import Sample
 from ..linalg import invert, squares
-from ..parallel import each, row_blocks, total
+from ..parallel import each, row_blocks, summed
 from ..settings import Settings, Space
-from .blocks import Columns, Moments
+from ..shards import Shards
+from .design import Columns, Moments
 from .equations import FORBIDDEN, Equations, Solver
 
 MOST_EXACT_ROWS = 2000
 _PENALTIES = np.geomspace(0.001, 0.05, 30)
 _QUANTILES = np.linspace(0.1, 0.9, 20)
 _FOLDS = 5
+_MOST_TUNING_ROWS = 50_000
 _MOST_DISTANCE_ROWS = 2000
 
 
@@ -48,13 +53,13 @@ class PaperBasis:
 
     by_action: tuple[RobustFeatures | None, ...]
 
-    def __call__(self, state: Floats, proxy: Floats) -> Floats:
-        parts = [None if features is None else features(proxy, state) for features in self.by_action]
+    def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
+        parts = [None if features is None else features(reward_proxy, state) for features in self.by_action]
         result = np.zeros((len(parts), max(len(part) for part in parts if part is not None), len(state)))
         for action, part in enumerate(parts):
             if part is not None:
                 result[action, : len(part)] = part
-        return result
+        return device.put(result)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,11 @@ class PaperDesign:
     proxies: None = None
 
     @classmethod
-    def choose(cls, rows: Step, response: Floats, actions: int, settings: Settings) -> "PaperDesign":
+    def choose(
+        cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, settings: Settings
+    ) -> "PaperDesign":
+        rows, (response,) = draw_rows(sample, responses, spread, _MOST_TUNING_ROWS, settings.seed)
+
         def fit(action: int) -> tuple[RobustFeatures | None, RobustFeatures | None, float]:
             own = np.flatnonzero(rows.action == action)
             if not len(own):
@@ -76,14 +85,16 @@ class PaperDesign:
             # Folds and landmarks follow a shuffle of the rows sorted by content, whatever order they came in.
             content = np.column_stack([response, rows.reward_proxy, rows.action_proxy, rows.state])[own]
             own = own[np.lexsort(content.T)][np.random.default_rng(settings.seed).permutation(len(own))]
-            return _cross_validate(rows.take(own), response[own], settings)
+            bridge, instruments, scale = _cross_validate(rows.take(own), response[own], settings)
+            return bridge, instruments, scale * float(_critical_radius(spread.counts[action], settings)) ** 4
 
-        bridges, instruments, penalties = zip(*each(fit, range(actions)), strict=True)
+        bridges, instruments, penalties = zip(*each(fit, range(len(spread.counts))), strict=True)
         return cls(PaperBasis(bridges), PaperBasis(instruments), np.array(penalties), settings)
 
-    def columns(self, rows: Step) -> Columns:
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns:
         instruments = self.instruments(rows.state, rows.action_proxy)[rows.action, :, np.arange(len(rows))].T
-        return Columns(self.bridge(rows.state, rows.reward_proxy), instruments, instruments[:0])
+        regressors = self.bridge(rows.state, rows.reward_proxy, device) if with_regressors else None
+        return Columns(regressors, device.put(instruments), instruments[:0])
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         """theta = (B Q B' + alpha I)^-1 B Q Psi'y, divided through by each action's alpha."""
@@ -122,9 +133,8 @@ def _cross_validate(
     (psi,) = _candidates(instrument_space, rows.action_proxy, rows.state, count, None)
     bridges = _candidates(bridge_space, rows.reward_proxy, rows.state, count, _QUANTILES)
     scales = _PENALTIES if settings.penalty is None else np.array([settings.penalty])
-    delta = float(_critical_radius(np.array(n), settings))
     if n < 2 * _FOLDS:
-        return bridges[len(bridges) // 2], psi, scales[-1] * delta**4
+        return bridges[len(bridges) // 2], psi, scales[-1]
 
     folds = [rows.take(np.arange(fold, n, _FOLDS)) for fold in range(_FOLDS)]
     instruments = [psi(fold.action_proxy, fold.state) for fold in folds]
@@ -138,7 +148,7 @@ def _cross_validate(
     def loss(phi: RobustFeatures) -> Floats:
         def cross(fold: Step, part: Floats) -> Floats:
             blocks = row_blocks(len(fold))
-            return total(part[:, b] @ phi(fold.reward_proxy[b], fold.state[b]).T for b in blocks)
+            return summed(part[:, b] @ phi(fold.reward_proxy[b], fold.state[b]).T for b in blocks)
 
         psi_phi = np.array(list(map(cross, folds, instruments)))
         train = psi_phi.sum(0) - psi_phi
@@ -150,7 +160,7 @@ def _cross_validate(
         return result
 
     best, scale = divmod(int(np.argmin([loss(phi) for phi in bridges])), len(scales))
-    return bridges[best], psi, scales[scale] * delta**4
+    return bridges[best], psi, scales[scale]
 
 
 def _candidates(

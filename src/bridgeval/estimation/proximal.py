@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..data.step import Step
+from ..devices import Device
 from ..features.basis import (
     ActionProxyBasis,
     BridgeBasis,
@@ -16,15 +17,17 @@ from ..features.basis import (
     action_flags,
 )
 from ..features.custom import CustomFeatures
+from ..features.drawing import Spread
 from ..features.kernels import Gaussian, Kernel, Linear, Matern, Nystrom, pick_landmarks
 from ..features.pilot import Pilot
 from ..features.proxies import Canonical
+from ..features.sample import Sample
 from ..features.selection import instrument_terms, learn_metric, state_terms
 from ..features.terms import NO_TERMS
 from ..linalg import centred, inverse_root, pseudo_inverse, second_moments, whitening
-from ..parallel import each, row_blocks, total
 from ..settings import Settings, Space
-from .blocks import Columns, Moments
+from ..shards import Shards, total
+from .design import Columns, Moments
 from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .evidence import Group, tune
 
@@ -43,19 +46,23 @@ class ProximalDesign:
     settings: Settings
 
     @classmethod
-    def choose(cls, rows: Step, responses: Floats, actions: int, settings: Settings) -> "ProximalDesign":
+    def choose(
+        cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, settings: Settings
+    ) -> "ProximalDesign":
+        rows = int(spread.counts.sum())
         space = settings.bridge_space or (Linear() if settings.method == "2sls" else Gaussian())
         screening = isinstance(space, Gaussian | Matern) if settings.screening is None else settings.screening
-        pilot = Pilot.draw(rows, responses, actions, tame=screening, seed=settings.seed)
+        pilot = Pilot.draw(sample, responses, spread, tame=screening, seed=settings.seed)
         state_scaling, w_scaling, _ = pilot.scalings
 
         terms, bends = NO_TERMS, np.zeros((len(state_scaling),) * 2)
         if screening and len(state_scaling):
-            terms, bends = state_terms(pilot, len(rows))
+            terms, bends = state_terms(pilot, rows)
         bridge = BridgeBasis(StateBasis(state_scaling, terms), w_scaling, np.empty((0, 0)))
         state = bridge.state(pilot.rows.state)
-        action_proxy = _action_proxy_basis(pilot, state, space, screening, len(rows), settings)
-        canonical = _canonical(rows, bridge, action_proxy)
+        action_proxy = _action_proxy_basis(pilot, state, space, screening, rows, settings)
+        moments = total(_proxy_moments, sample, bridge, action_proxy) / rows
+        canonical = Canonical.fit(moments, rows, len(spread.counts), len(state.unpenalised), len(w_scaling))
         rank = len(canonical.correlations) if settings.method == "2sls" else canonical.rank()
         first_stage = FirstStage(action_proxy, canonical, rank)
 
@@ -65,14 +72,12 @@ class ProximalDesign:
             inputs = np.concatenate([state.scaled, variates.reward_proxy[:rank]])
             unit = variates.action_proxy[:rank] / np.maximum(canonical.correlations[:rank, None], 1e-3)
             if len(inputs):
-                smooth = _nystrom(
-                    space, learn_metric(pilot, inputs, unit, bends), inputs, len(rows), settings
-                )
+                smooth = _nystrom(space, learn_metric(pilot, inputs, unit, bends), inputs, rows, settings)
         elif not isinstance(space, Linear):
             smooth = CustomFeatures.fit(space, pilot.rows.reward_proxy, pilot.rows.state)
         bridge = replace(bridge, to_variates=canonical.reward_side[:rank], smooth=smooth)
         sizes = [1, len(state.scaled), len(terms), rank, len(state.curves)]
-        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), len(rows), settings)
+        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), rows, settings)
 
     @property
     def state(self) -> StateBasis | None:
@@ -82,25 +87,27 @@ class ProximalDesign:
     def proxies(self) -> tuple[Canonical, int]:
         return self.first_stage.canonical, self.first_stage.rank
 
-    def columns(self, rows: Step) -> Columns:
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns:
         bridge, (canonical, rank) = self.bridge, self.proxies
         state = bridge.state(rows.state)
-        w, z, predicted, instrument_space = self.first_stage(bridge, rows, state)
-        regressors = bridge.stack(
-            state, w[:rank], bridge.smooth_at(state, w[:rank], rows.reward_proxy, rows.state)
-        )
+        w, z, predicted, chosen_space = self.first_stage(bridge, rows, state)
         noise = w[:rank] - predicted
         probes = np.concatenate([w[rank:], z[rank:], z[rank - 1 : rank] * noise[rank - 1 :]])
-        if not len(w) + len(z):
-            return Columns(regressors[None], regressors, probes)
-        if self.settings.instrument_space is None and not isinstance(bridge.smooth, CustomFeatures):
-            # The kernel at W's prediction is close to the best instrument for the kernel at W.
-            instrument_space = bridge.smooth_at(state, predicted, rows.reward_proxy, rows.state)
+        regressors = None
+        if with_regressors or self._is_own_instrument:
+            smooth = bridge.smooth_at(state, w[:rank], rows.reward_proxy, rows.state, device)
+            regressors = bridge.stack(state, w[:rank], smooth)[None]
+            if self._is_own_instrument:
+                return Columns(regressors, regressors[0], probes)
+        if self._has_chosen_instruments:
+            instrument_space = device.put(chosen_space)
+        else:  # the kernel at W's prediction is close to the best instrument for the kernel at W
+            instrument_space = bridge.smooth_at(state, predicted, rows.reward_proxy, rows.state, device)
         if self.settings.method != "2sls":
             # Each surplus instrument fits a little of W's noise, which this takes back out (Nagar).
             surplus = np.minimum(len(z) - rank, canonical.concentrations[:rank, None] / 2)
             predicted = predicted - surplus / canonical.free_rows * noise
-        return Columns(regressors[None], bridge.stack(state, predicted, instrument_space), probes)
+        return Columns(regressors, bridge.stack(state, predicted, instrument_space), probes)
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         actions, own = len(moments.rows), len(self.groups)
@@ -110,8 +117,8 @@ class ProximalDesign:
         instruments = _block_diagonal(basis[:exact, :own], self._instrument_normaliser())
         first_stage = np.zeros((actions, len(basis), instruments.shape[1]))
         first_stage[:, :exact] = instruments[:exact]
-        if moments.psi_phi.shape[1:] == moments.phi_phi.shape[1:] and not len(self.proxies[0].action_side):
-            first_stage[:] = basis  # with no proxies, regressors are their own instruments
+        if self._is_own_instrument:
+            first_stage = np.repeat(basis[None], actions, 0)
         elif exact < len(basis):
             ridge = np.full(len(instruments), self.settings.instrument_penalty or _INSTRUMENT_PENALTY)
             ridge[: np.count_nonzero(groups < Group.CURVES)] = 1e-3
@@ -158,9 +165,17 @@ class ProximalDesign:
         sizes = [len(part) for part in (*parts, *raw[Group.CURVES :])]
         return np.concatenate([*parts, penalised]), np.repeat(np.arange(len(Group)), sizes)
 
+    @property
+    def _is_own_instrument(self) -> bool:
+        """With no proxies, the regression is an ordinary one."""
+        return not len(self.proxies[0].action_side)
+
+    @property
+    def _has_chosen_instruments(self) -> bool:
+        return self.settings.instrument_space is not None or isinstance(self.bridge.smooth, CustomFeatures)
+
     def _instrument_normaliser(self) -> Floats:
-        chosen = self.settings.instrument_space is not None or isinstance(self.bridge.smooth, CustomFeatures)
-        smooth = self.first_stage.action_proxy.smooth if chosen else self.bridge.smooth
+        smooth = self.first_stage.action_proxy.smooth if self._has_chosen_instruments else self.bridge.smooth
         return np.empty((0, 0)) if smooth is None else smooth.normaliser()
 
 
@@ -188,19 +203,14 @@ def _action_proxy_basis(
     return basis
 
 
-def _canonical(rows: Step, bridge: BridgeBasis, action_proxy: ActionProxyBasis) -> Canonical:
-    actions = len(action_proxy.action_shares)
-
-    def products(part: slice) -> Floats:
-        block = rows.take(part)
-        state, flags = bridge.state(block.state), action_flags(block, actions)
-        candidates, _ = action_proxy(block, state, flags)
-        x = np.concatenate([flags, bridge.with_proxy(state, block.reward_proxy), candidates])
+def _proxy_moments(sample: Sample, bridge: BridgeBasis, action_proxy: ActionProxyBasis) -> Floats:
+    def products(rows: Step, _: slice) -> Floats:
+        state, flags = bridge.state(rows.state), action_flags(rows, len(action_proxy.action_shares))
+        candidates = action_proxy(rows, state, flags)[0]
+        x = np.concatenate([flags, bridge.with_proxy(state, rows.reward_proxy), candidates])
         return x @ x.T
 
-    moments = total(each(products, row_blocks(len(rows)))) / len(rows)
-    state = len(bridge.state.scaling) + len(bridge.state.terms)
-    return Canonical.fit(moments, len(rows), actions, state, len(bridge.proxy_scaling))
+    return sample.sum(products)
 
 
 def _nystrom(kernel: Kernel, metric: Floats, inputs: Floats, rows: int, settings: Settings) -> Nystrom:

@@ -1,24 +1,55 @@
 """One step of the forward pass: the weights on logged rows that stand in for the policy's own rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
-from ..linalg import centred, squares
-from .backward import Regression
+from ..linalg import squares
+from ..shards import Shards, apply, total
+from .backward import Fit
+from .blocks import Blocks
 
 # A row that fixes its own fit would have an infinite leave-one-out residual.
 _LEVERAGE_RANGE = (-0.5, 0.7)
+# With more rows than this for each feature, a row's pull on its own fit is far below the noise.
+_AMPLE_ROWS = 500
+
+
+class Aim(NamedTuple):
+    """What one part asks of the weights."""
+
+    masses: Floats
+    """The rows and actions that the weights stand in for, shaped (actions, policies, rows)."""
+    extras: Floats
+    """Further instruments, shaped (k, policies, fitted rows).
+
+    The first is a function to balance as well. The others are functions of the past, added in the amounts
+    that make the scores vary least.
+    """
+    wanted: Floats
+    """The first extra's total under each policy."""
+    scores: Floats
+    """For each fitted row, its episode's score so far."""
+
+
+class Weighted(NamedTuple):
+    """One part's fitted rows."""
+
+    weights: Floats
+    """Shaped (policies, rows)."""
+    leverage: Floats
+    probes: Floats
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Row-sized arrays are shaped (policies, rows). Variances are of sums over episodes, not of means."""
+    """Variances are of sums over episodes, not of means."""
 
-    weights: Floats
-    leverage: Floats
-    probes: Floats
+    rows: Shards[Weighted]
+    noise: Floats
+    """Each policy's residual variance."""
     unbalanced: Floats
     """The covariance, across policies, of what the features left unbalanced could be worth."""
     debiasing: Floats
@@ -27,68 +58,97 @@ class Weights:
     """How much they would add by chance, were the penalties a correct prior."""
 
 
-def solve_weights(
-    regression: Regression,
-    target: Floats,
-    penalty_factor: float,
-    *,
-    leave_one_out: bool,
-    direction: tuple[Floats, Floats] | None = None,
-    controls: tuple[Floats, Floats] | None = None,
-) -> Weights:
-    """Find w(Z, S, A) with sum_i w_i phi_i = `target`, up to a smaller penalty than the bridge had.
+class _Sums(NamedTuple):
+    """Sums over rows, by policy, for the candidates c: the balancing weights and then the free extras."""
 
-    Args:
-        direction: One more function to balance, at the rows, with its total under the policy.
-        controls: Functions of the past that are instruments too, shaped (k, policies, rows), and the
-            episodes' scores so far. They are added in the amounts that make the scores vary least.
-    """
-    equations, blocks, residuals = regression.equations, regression.blocks, regression.residuals
-    policies, rows = residuals.shape
-    extras = np.empty((0, policies, rows))
-    if direction is not None:
-        extras = direction[0][None] if controls is None else np.concatenate([direction[0][None], controls[0]])
-        target = np.concatenate([target, blocks.embed_logged(extras.reshape(-1, rows))], 2)
+    c_c: Floats
+    c_direction: Floats
+    c_residual: Floats
+    c_residual_scores: Floats
+    c_c_residual2: Floats
+    residual2: Floats
+    scores: Floats
+    wanted: Floats
 
-    target = equations.basis @ target
+
+def solve_weights(fit: Fit, aim: Shards[Aim], penalty_factor: float, *, leave_one_out: bool) -> Weights:
+    """Find w(Z, S, A) that gives every feature its total under the aim, up to a small penalty."""
+    rows, equations, policies = fit.regression.rows, fit.regression.equations, fit.coefficients.shape[2]
+    target = equations.basis @ rows.total(_embed, aim)
     duals = equations.solver.scaled(penalty_factor).solve_transposed(target)
-    hat = equations.hat() if leave_one_out else None
-    fitted, leverage, probes = blocks.weigh(equations.first_stage.mT @ duals, hat)
-    weights = fitted[:policies]
+    hat = None
+    if leave_one_out and rows.counts.sum() < _AMPLE_ROWS * duals.shape[0] * duals.shape[1]:
+        hat = equations.hat()
+    found, parts = rows.split(_candidates, 2, aim, fit.residuals, equations.first_stage.mT @ duals, hat)
+    sums: _Sums = total(lambda part: part, parts)
+
+    # What each candidate leaves unbalanced, and the mix of candidates that makes the weights.
     left = (target - equations.solver.matrix.mT @ duals).reshape(*target.shape[:2], -1, policies)
-    # What the features cannot express of each extra: adding it to the weights leaves their balance alone.
-    free, moved = extras - fitted[policies:].reshape(extras.shape), left[:, :, 1:]
-    imbalance = left[:, :, 0]
+    left[:, :, 1:] *= -1
+    mix = np.eye(left.shape[2])[:, :, None].repeat(policies, 2).T  # (policies, mixes, candidates)
+    if len(mix[0]) > 1:
+        reach = sums.c_direction.copy()
+        reach[:, 0] -= sums.wanted
+        mix[:, :, 1] -= reach / (np.maximum(reach[:, 1:2], 0) + 2 * len(rows.counts))
+    balanced, controls = mix[:, 0], mix[:, 2:]
 
-    if direction is not None:
-        reach = np.vecdot(free, direction[0])
-        reach[0] = np.maximum(reach[0], 0) + 2 * blocks.actions
-        amount = (direction[1] - np.vecdot(weights, direction[0])) / reach[0]
-        weights, imbalance = weights + amount[:, None] * free[0], imbalance - amount * moved[:, :, 0]
-    noise = squares(residuals) / equations.free_rows
-    debiasing = np.vecdot(weights, residuals)
-    explained = equations.solver.quadratic(target[:, :, :policies] - imbalance).diagonal()
-    debiasing_variance = noise * np.maximum(squares(weights) - explained, 0)
-
-    if controls is not None:
-        tilt = reach[1:] / reach[0]
-        free, moved = free[1:] - tilt[:, :, None] * free[0], moved[:, :, 1:] - tilt * moved[:, :, :1]
-        amounts = _least_variance(free, residuals, controls[1] + weights * residuals, weights)
-        weights, imbalance = (
-            weights + (amounts[:, :, None] * free).sum(0),
-            imbalance - (amounts * moved).sum(2),
-        )
-    unbalanced = equations.solver.quadratic(imbalance * np.sqrt(noise))
+    noise = sums.residual2 / equations.free_rows
+    size = np.einsum("pi,pij,pj->p", balanced, sums.c_c, balanced)
+    explained = equations.solver.quadratic(target[:, :, :policies] - (left * balanced.T).sum(2)).diagonal()
+    final = balanced
+    if controls.size:
+        final = balanced + (
+            _least_variance(sums, balanced, controls, size, rows.counts.sum()) * controls
+        ).sum(1)
     return Weights(
-        weights, leverage.clip(*_LEVERAGE_RANGE), probes, unbalanced, debiasing, debiasing_variance
+        apply(_mixed, found, final),
+        noise,
+        equations.solver.quadratic((left * final.T).sum(2) * np.sqrt(noise)),
+        np.vecdot(balanced, sums.c_residual),
+        noise * np.maximum(size - explained, 0),
     )
 
 
-def _least_variance(controls: Floats, residuals: Floats, scores: Floats, weights: Floats) -> Floats:
-    """The c that minimises the variance of scores + (c' controls) residuals, for each policy."""
-    by_policy = controls.swapaxes(0, 1)
-    ridge = 1e-3 * squares(weights)[:, None, None] * np.eye(len(controls))
-    gram = (by_policy @ by_policy.mT + ridge) * (squares(residuals) / residuals.shape[1])[:, None, None]
-    cross = by_policy @ (residuals * centred(scores))[:, :, None]
-    result: Floats = -np.linalg.solve(gram + 1e-300 * np.eye(len(controls)), cross)[:, :, 0].T
+def _embed(blocks: Blocks, aim: Aim) -> Floats:
+    count, policies, rows = aim.extras.shape
+    return blocks.embed(aim.masses, aim.extras.reshape(count * policies, rows))
+
+
+def _candidates(
+    blocks: Blocks, aim: Aim, residuals: Floats, duals: Floats, hat: Floats | None
+) -> tuple[Weighted, _Sums]:
+    fitted, leverage, probes = blocks.weigh(duals, hat)
+    c = fitted.reshape(len(aim.extras) + 1, *residuals.shape)
+    # What the features cannot express of each extra: adding it to the weights leaves their balance alone.
+    c[1:] = aim.extras - c[1:]
+    c = c.swapaxes(0, 1)
+    terms, direction = c * residuals[:, None], aim.extras[0] if len(aim.extras) else c[:, 0]
+    sums = _Sums(
+        c @ c.mT,
+        np.vecdot(c, direction[:, None]),
+        terms.sum(2),
+        np.vecdot(terms, aim.scores[:, None]),
+        terms @ terms.mT,
+        squares(residuals),
+        aim.scores.sum(1),
+        aim.wanted,
+    )
+    return Weighted(c, leverage.clip(*_LEVERAGE_RANGE), probes), sums
+
+
+def _mixed(found: Weighted, mix: Floats) -> Weighted:
+    return found._replace(weights=(mix[:, None] @ found.weights)[:, 0])
+
+
+def _least_variance(sums: _Sums, balanced: Floats, controls: Floats, size: Floats, rows: int) -> Floats:
+    """The amounts of the controls that minimise the variance of the scores, shaped (policies, k, 1)."""
+    identity, mean = np.eye(controls.shape[1]), (sums.scores + np.vecdot(balanced, sums.c_residual)) / rows
+    gram = controls @ sums.c_c @ controls.mT + 1e-3 * size[:, None, None] * identity
+    cross = (
+        sums.c_residual_scores
+        + np.vecdot(sums.c_c_residual2, balanced[:, None])
+        - mean[:, None] * sums.c_residual
+    )
+    noise = sums.residual2[:, None, None] / rows
+    result: Floats = -np.linalg.solve(gram * noise + 1e-300 * identity, controls @ cross[:, :, None])
     return result

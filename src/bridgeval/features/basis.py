@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.step import Step
+from ..devices import CPU, Array, Device, beside, namespace
 from .custom import CustomFeatures
 from .kernels import Nystrom
 from .proxies import Canonical
@@ -23,11 +24,13 @@ def action_flags(rows: Step, actions: int) -> Floats:
     return np.asarray(np.arange(actions)[:, None] == rows.action, np.float64)
 
 
-def smooth_columns(smooth: Smooth, inputs: Floats, proxy: Floats, state: Floats) -> Floats:
+def smooth_columns(
+    smooth: Smooth, inputs: Floats, proxy: Floats, state: Floats, device: Device = CPU
+) -> Array:
     """A kernel reads the scaled `inputs`, and the user's own map reads the rows as they are."""
     if smooth is None:
-        return inputs[:0]
-    return smooth(inputs) if isinstance(smooth, Nystrom) else smooth(proxy, state)
+        return device.put(inputs[:0])
+    return smooth(device.put(inputs)) if isinstance(smooth, Nystrom) else device.put(smooth(proxy, state))
 
 
 class StateColumns(NamedTuple):
@@ -82,24 +85,27 @@ class BridgeBasis:
     """From (state, W) to the variates of W that Z predicts."""
     smooth: Smooth = None
 
-    def __call__(self, state: Floats, reward_proxy: Floats) -> Floats:
+    def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
         columns = self.state(state)
         variates = self.to_variates @ self.with_proxy(columns, reward_proxy)
-        return self.stack(columns, variates, self.smooth_at(columns, variates, reward_proxy, state))[None]
+        return self.stack(columns, variates, self.smooth_at(columns, variates, reward_proxy, state, device))[
+            None
+        ]
 
     def with_proxy(self, state: StateColumns, reward_proxy: Floats) -> Floats:
         return np.concatenate(
             [state.unpenalised, self.proxy_scaling(reward_proxy)[: len(self.proxy_scaling)]]
         )
 
-    def smooth_at(self, columns: StateColumns, variates: Floats, proxy: Floats, state: Floats) -> Floats:
-        return smooth_columns(self.smooth, np.concatenate([columns.scaled, variates]), proxy, state)
+    def smooth_at(
+        self, columns: StateColumns, variates: Floats, proxy: Floats, state: Floats, device: Device
+    ) -> Array:
+        return smooth_columns(self.smooth, np.concatenate([columns.scaled, variates]), proxy, state, device)
 
     @staticmethod
-    def stack(state: StateColumns, variates: Floats, smooth: Floats) -> Floats:
-        return np.concatenate(
-            [np.ones((1, smooth.shape[1])), state.unpenalised, variates, state.curves, smooth]
-        )
+    def stack(state: StateColumns, variates: Floats, smooth: Array) -> Array:
+        plain = np.ones((1, smooth.shape[1])), state.unpenalised, variates, state.curves
+        return namespace(smooth).concat([*(beside(smooth, part) for part in plain), smooth])
 
 
 class Variates(NamedTuple):

@@ -29,6 +29,8 @@ class CustomFeatures:
         return cls(feature_map, Scaling.fit(_apply(feature_map, inputs)))
 
     def __call__(self, proxy: Floats, state: Floats) -> Floats:
+        if not len(state):  # scikit-learn refuses an empty matrix
+            return np.empty((len(self.scaling), 0))
         return self.scaling(_apply(self.transform, np.hstack([proxy, state])))
 
     def normaliser(self) -> Floats:

@@ -1,25 +1,27 @@
 """The function spaces that a user can choose for bridges and instruments."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 
 from ..arrays import Floats
+from ..devices import Array, beside, namespace
 from ..errors import SettingsError
-from ..linalg import squares
+from ..linalg import invert, squares
 
 
-def squared_distances(landmarks: Floats, points: Floats, factor: float = 1.0) -> Floats:
+def squared_distances(landmarks: Floats, points: Array, factor: float = 1.0) -> Array:
     """factor |l - x|^2, shaped (landmarks, points), in one matrix product."""
+    xp = namespace(points)
     left = np.concatenate([-2 * landmarks, squares(landmarks.T)[None], np.ones((1, landmarks.shape[1]))])
-    lengths = np.einsum("ij,ij->j", points, points)[None]
-    result: Floats = (factor * left.T) @ np.concatenate([points, np.ones_like(lengths), lengths])
-    return result
+    lengths = (points * points).sum(0)[None]
+    return beside(points, factor * left.T) @ xp.concat([points, xp.ones_like(lengths), lengths])
 
 
 def _check_bandwidth(bandwidth: float | None) -> None:
-    if bandwidth is not None and not 0 < bandwidth < np.inf:
+    if bandwidth is not None and not (isinstance(bandwidth, Real) and 0 < float(bandwidth) < np.inf):
         raise SettingsError(f"bandwidth must be a positive number, or None to tune it, not {bandwidth!r}.")
 
 
@@ -32,9 +34,9 @@ class Gaussian:
     def __post_init__(self) -> None:
         _check_bandwidth(self.bandwidth)
 
-    def __call__(self, landmarks: Floats, points: Floats) -> Floats:
+    def __call__(self, landmarks: Floats, points: Array) -> Array:
         exponent = squared_distances(landmarks, points, -0.5)
-        return np.exp(exponent, out=exponent)
+        return namespace(points).exp(exponent, out=exponent)
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ class Matern:
         if self.smoothness not in (0.5, 1.5, 2.5):
             raise SettingsError(f"smoothness must be 0.5, 1.5 or 2.5, not {self.smoothness!r}.")
 
-    def __call__(self, landmarks: Floats, points: Floats) -> Floats:
-        r = np.sqrt(np.maximum(squared_distances(landmarks, points, 2 * self.smoothness), 0))
-        result: Floats = (1 + r * ((self.smoothness > 1) + (self.smoothness > 2) * r / 3)) * np.exp(-r)
-        return result
+    def __call__(self, landmarks: Floats, points: Array) -> Array:
+        xp = namespace(points)
+        r = xp.sqrt(xp.abs(squared_distances(landmarks, points, 2 * self.smoothness)))
+        return (1 + r * ((self.smoothness > 1) + (self.smoothness > 2) * r / 3)) * xp.exp(-r)
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,8 @@ class Polynomial:
         if self.degree not in range(1, 9):
             raise SettingsError(f"degree must be a whole number from 1 to 8, not {self.degree!r}.")
 
-    def __call__(self, landmarks: Floats, points: Floats) -> Floats:
-        result: Floats = (1 + landmarks.T @ points) ** self.degree
-        return result
+    def __call__(self, landmarks: Floats, points: Array) -> Array:
+        return (1 + beside(points, landmarks.T) @ points) ** self.degree
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,8 @@ class Nystrom:
     """Takes the inputs to where the kernel has bandwidth 1."""
     landmarks: Floats
 
-    def __call__(self, inputs: Floats) -> Floats:
-        return self.kernel(self.landmarks, self.metric @ inputs)
+    def __call__(self, inputs: Array) -> Array:
+        return self.kernel(self.landmarks, beside(inputs, self.metric) @ inputs)
 
     def normaliser(self, jitter: float = 1e-6) -> Floats:
         """K^(-1/2), after which the kernel's norm is the plain norm of the coefficients.
@@ -99,8 +100,7 @@ class Nystrom:
         """
         gram = self.kernel(self.landmarks, self.landmarks)
         gram.flat[:: len(gram) + 1] *= 1 + jitter
-        result: Floats = np.linalg.inv(np.linalg.cholesky(gram))
-        return result
+        return invert(np.linalg.cholesky(gram))
 
 
 def pick_landmarks(points: Floats, count: int, seed: int) -> Floats:

@@ -5,19 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..data.step import Step
-from ..linalg import Span, centred, squares
-from ..parallel import each, row_blocks
+from ..linalg import Span, centred
+from ..shards import Shards
 from .basis import action_flags
-from .kernels import offset
+from .drawing import Spread, draw_rows, roles
+from .sample import LEAST_PILOT, Sample
 from .scaling import Scaling, wild_columns
-
-
-def spread_sample(key: Floats, count: int, seed: int) -> Ints:
-    """Rows evenly spaced in the order of `key`: a sample that does not depend on the order of the rows."""
-    places = (np.arange(count) + offset(seed)) * (len(key) / count)
-    return np.argsort(key)[places.astype(np.intp)]
 
 
 @dataclass(frozen=True)
@@ -33,26 +28,19 @@ class Pilot:
     """Each scaling applied to these rows."""
 
     @classmethod
-    def draw(cls, rows: Step, responses: Floats, actions: int, *, tame: bool, seed: int) -> "Pilot":
-        shares = np.bincount(rows.action, minlength=actions) / len(rows)
-        scalings = tuple(map(Scaling.fit, _roles(rows)))
+    def draw(
+        cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, *, tame: bool, seed: int
+    ) -> "Pilot":
         # Enough rows to find any term that could bias the answer by a fraction of its standard error.
-        if len(rows) > (size := max(3072, int(30 * np.sqrt(len(rows))))):
-
-            def radius(block: slice) -> Floats:
-                parts = [scale(role[block]) for scale, role in zip(scalings, _roles(rows), strict=True)]
-                return squares(np.concatenate([*parts, responses[:, block]]).T)
-
-            key = np.concatenate(list(each(radius, row_blocks(len(rows))))) + shares[rows.action]
-            sample = spread_sample(key, size, seed)
-            rows, responses = rows.take(sample), centred(responses[:, sample])
-
-        columns = tuple(scale(role) for scale, role in zip(scalings, _roles(rows), strict=True))
+        size = max(LEAST_PILOT, int(30 * np.sqrt(spread.counts.sum())))
+        rows, drawn = draw_rows(sample, responses, spread, size, seed)
+        scalings, shares = spread.scalings, spread.counts / spread.counts.sum()
+        columns = tuple(scale(role) for scale, role in zip(scalings, roles(rows), strict=True))
         if tame and (wild := wild_columns(np.concatenate(columns))).any():
             by_role = np.split(wild, np.cumsum([len(part) for part in columns[:-1]]))
             scalings = tuple(map(Scaling.taming, scalings, columns, by_role))
-            columns = tuple(scale(role) for scale, role in zip(scalings, _roles(rows), strict=True))
-        return cls(rows, responses, shares, scalings, columns)
+            columns = tuple(scale(role) for scale, role in zip(scalings, roles(rows), strict=True))
+        return cls(rows, centred(spread.standardise(drawn)), shares, scalings, columns)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -88,7 +76,3 @@ class Pilot:
         common = self.everything_linear.residual(self.responses)
         by_action = (self.contrasts[:, None] * common).reshape(-1, len(self))
         return np.concatenate([common, self.everything_linear.residual(by_action)])
-
-
-def _roles(rows: Step) -> tuple[Floats, Floats, Floats]:
-    return rows.state, rows.reward_proxy, rows.action_proxy

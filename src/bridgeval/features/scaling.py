@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Bools, Floats, Ints
-from ..linalg import NEGLIGIBLE_VARIANCE, second_moments, squares
-from ..parallel import each, row_blocks, total
+from ..linalg import NEGLIGIBLE_VARIANCE, centred, second_moments, squares
 
 _KNOT_SHARES = ndtr(np.linspace(-2.5, 2.5, 11))
 _MOST_SKEWNESS, _MOST_KURTOSIS = 0.7, 4.5
@@ -26,19 +25,16 @@ class Scaling:
 
     @classmethod
     def fit(cls, rows: Floats) -> "Scaling":
-        mean, blocks = rows.sum(0) / len(rows), row_blocks(len(rows))
+        return cls.of(rows.mean(0), second_moments(centred(rows.T)))
 
-        def products(block: slice) -> Floats:
-            deviations = rows[block] - mean
-            result: Floats = deviations.T @ deviations
-            return result
-
-        covariance = total(each(products, blocks)) / len(rows)
+    @classmethod
+    def of(cls, mean: Floats, covariance: Floats) -> "Scaling":
         deviation = np.sqrt(covariance.diagonal())
         varies = deviation > 1e-12 * np.abs(mean)
-        alike = np.abs(covariance) > (1 - NEGLIGIBLE_VARIANCE) * np.outer(deviation, deviation)
-        copies = np.triu(alike & varies[:, None], 1).any(0)
-        kept = np.flatnonzero(varies & ~copies)
+        if len(mean) > 1:
+            alike = np.abs(covariance) > (1 - NEGLIGIBLE_VARIANCE) * deviation * deviation[:, None]
+            varies &= (alike & varies).argmax(1) == np.arange(len(mean))  # the first of its copies
+        kept = varies.nonzero()[0]
         return cls(kept, mean[kept, None], deviation[kept, None])
 
     def __len__(self) -> int:

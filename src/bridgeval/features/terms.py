@@ -42,10 +42,10 @@ class Terms:
 
     def __call__(self, variables: Floats) -> tuple[Floats, Floats]:
         """The chosen terms, and every curve along their directions."""
-        rows = variables.shape[1]
+        rows, count = variables.shape[1], len(self.directions) * self.curve_count
         if not len(self):
             return np.empty((0, rows)), np.empty((0, rows))
-        family = curves(self.directions @ variables, self.curve_count).reshape(-1, rows)
+        family = curves(self.directions @ variables, self.curve_count).reshape(count, rows)
         products = variables[self.left] * variables[self.right]
         return np.concatenate([family[self.chosen_curves], products, variables[self.singles]]), family
 

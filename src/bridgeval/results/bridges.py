@@ -1,7 +1,7 @@
 """The fitted bridge functions of one step, to call on new rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,23 @@ from ..estimation.design import Basis
 from ..parallel import row_blocks
 from ..policies.policy import Policy
 
+Reading: TypeAlias = Literal["proxy", "state", "both as state"]
+"""How a bridge takes the reward proxy: as such, not at all, or as more state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A function of the state and the reward proxy for each action."""
+
+    basis: Basis
+    coefficients: Floats
+    """Shaped (actions, features)."""
+
+    def __call__(self, state: Floats, proxy: Floats) -> Floats:
+        parts = [self.coefficients[:, None] @ self.basis(state[b], proxy[b]) for b in row_blocks(len(state))]
+        result: Floats = np.concatenate(parts, 2)[:, 0].T
+        return result
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bridge:
@@ -23,19 +40,17 @@ class Bridge:
 
     step: int
     """Counted from 0."""
-    basis: Basis
-    coefficients: Floats
-    """Shaped (actions, features). NaN for an action that the log lacks at this step."""
+    expression: Expression
+    """NaN for an action that the log lacks at this step."""
+    correction: Expression | None
+    """What v needs besides q, when the policy reads the reward proxy."""
+    reading: Reading
     schema: Schema
-    reads_proxy: bool
     policy: Policy | None
 
     def q(self, frame: Any, action: object = None) -> Floats:
         """q at each row: for one action, or with a column for each of `schema.actions`."""
-        state = self.schema.encode(frame, "state")
-        proxy = self.schema.encode(frame, "reward_proxy") if self.reads_proxy else state[:, :0]
-        parts = [self.coefficients[:, None] @ self.basis(state[b], proxy[b]) for b in row_blocks(len(state))]
-        values: Floats = np.concatenate(parts, 2)[:, 0].T
+        values = self.expression(*self._inputs(frame))
         if action is None:
             return values
         code = find_label(as_label(action), self.schema.actions)
@@ -50,7 +65,17 @@ class Bridge:
             raise PolicyError("A function or model is not saved with a result. Pass it as v(frame, policy).")
         chances = policy.probabilities_for(frame, self.schema, self.step)
         result: Floats = np.where(chances > 0, chances * self.q(frame), 0).sum(1)
+        if self.correction is not None:
+            result += self.correction(*self._inputs(frame)).sum(1)
         return result
 
+    def _inputs(self, frame: Any) -> tuple[Floats, Floats]:
+        state = self.schema.encode(frame, "state")
+        proxy = state[:, :0] if self.reading == "state" else self.schema.encode(frame, "reward_proxy")
+        return (
+            (np.hstack([state, proxy]), proxy[:, :0]) if self.reading == "both as state" else (state, proxy)
+        )
+
     def __repr__(self) -> str:
-        return f"<Bridge: step {self.step + 1}, {self.coefficients.shape[1]} features for each action>"
+        features = self.expression.coefficients.shape[1]
+        return f"<Bridge: step {self.step + 1}, {features} features for each action>"

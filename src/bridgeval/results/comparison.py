@@ -1,7 +1,7 @@
 """Several policies evaluated on one log."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,11 @@ from ..data.labels import listing
 from ..errors import PolicyError
 from .estimate import Estimate
 from .exports import Exports
-from .pairing import side_by_side
 from .ranking import Ranking
 from .result import Result
 from .uncertainty import Uncertainty
 
-_LEFT_OUT = "The logging policy is left out: episodes were cut off, so their mean return is not its value."
+_LEFT_OUT = "The logging policy is left out: the log stops short, so its mean return is not its value."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,8 +25,9 @@ class Comparison(Mapping[str, Result], Exports):
 
     results: dict[str, Result]
     uncertainty: Uncertainty
-    logged: Uncertainty | None = None
-    """The log's own mean return. None if episodes were cut off."""
+    """For the policies and then, if the log has it, for the logging policy."""
+    places: dict[str, int]
+    """Where each policy comes in `uncertainty`."""
 
     def __getitem__(self, name: str) -> Result:
         return self.results[name]
@@ -49,13 +49,9 @@ class Comparison(Mapping[str, Result], Exports):
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """The results, and then the logging policy's value if the log has it."""
-        if self.logged is None:
+        if self._any.logged_value is None:
             return dict(self.results)
-        return {**self.results, self.logged_name: self.logged.estimate({0: 1.0}, self._any.limits)}
-
-    @cached_property
-    def _joint(self) -> Uncertainty:
-        return self.uncertainty if self.logged is None else side_by_side([self.uncertainty, self.logged])
+        return {**self.results, self.logged_name: self.uncertainty.estimate(len(self), self._any.limits)}
 
     @property
     def _any(self) -> Result:
@@ -70,16 +66,10 @@ class Comparison(Mapping[str, Result], Exports):
                 raise PolicyError(f"{why}Use one of {listing(names)}.")
         one, other = self.estimates[first], self.estimates[second]
         limits = one.limits[0] - other.limits[1], one.limits[1] - other.limits[0]
-        if first == second or self._coincide(one, other):
+        here, there = (self.places.get(name, len(self)) for name in (first, second))
+        if first == second or (self._any.method != "paper" and self.uncertainty.coincide(here, there)):
             return Estimate(0.0, 0.0, one.degrees_of_freedom, (), limits)
-        found = self._joint.estimate({names.index(first): 1.0, names.index(second): -1.0}, limits)
-        return replace(found, value=one.value - other.value)
-
-    @staticmethod
-    def _coincide(one: Estimate, other: Estimate) -> bool:
-        if not (isinstance(one, Result) and isinstance(other, Result)) or one.method == "paper":
-            return False
-        return np.array_equal(one.scores, other.scores)
+        return self.uncertainty.estimate(here, limits, less=there)
 
     def ranking(self, level: float = 0.95) -> Ranking:
         """The policies and the logging policy in order, with simultaneous intervals."""
@@ -87,11 +77,12 @@ class Comparison(Mapping[str, Result], Exports):
         notes = [
             *(f"Why not: {obstacle.cause}" for obstacle in obstacles),
             *dict.fromkeys(f"What would help: {obstacle.remedy}" for obstacle in obstacles),
-            *([_LEFT_OUT] if self.logged is None else []),
+            *([_LEFT_OUT] if self._any.logged_value is None else []),
             *self._any.notes,
         ]
         with np.errstate(all="ignore"):  # the scores of a policy that the log cannot tell may overflow
-            covariance = self._joint.covariance
+            order = [self.places.get(name, len(self)) for name in self.estimates]
+            covariance = self.uncertainty.covariance[np.ix_(order, order)]
         return Ranking.of(self.estimates, self.difference, covariance, level, tuple(notes))
 
     def summary(self, level: float = 0.95) -> str:

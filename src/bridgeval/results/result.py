@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import polars as pl
@@ -20,15 +21,19 @@ class Result(Estimate, Exports):
     policy: str
     """The policy's description."""
     settings: Settings
+    episodes: int
+    horizon: float
+    """The number of steps, or `math.inf`."""
     contributions: Floats
     """Each step's discounted mean reward under the policy. They add up to `value`."""
     bridges: tuple[Bridge, ...]
-    scores: Floats
-    """One for each episode, in the order of `Episodes.ids`. Their spread is the sampling error."""
+    """One for each step, or just the fixed point if the horizon is infinite."""
+    scores: Floats | None
+    """One for each of `Episodes.ids`; their spread is the sampling error. None for a log held in parts."""
     logged_value: float | None
-    """The mean return of the log itself. None if episodes were cut off."""
+    """The mean return of the log itself. None if episodes were cut off, or stop short of the horizon."""
     notes: tuple[str, ...]
-    """What was done to the log about missing values."""
+    """What was done to the log, such as about missing values."""
 
     @property
     def method(self) -> str:
@@ -45,8 +50,9 @@ class Result(Estimate, Exports):
             "policy": self.policy,
             "method": self.method,
             "discount": self.settings.discount,
-            "episodes": len(self.scores),
-            "horizon": len(self.bridges),
+            "episodes": self.episodes,
+            "horizon": None if self.horizon == inf else self.horizon,
+            "stationary": self.settings.stationary,
             "contributions": [finite(part) for part in self.contributions],
             "logged_value": self.logged_value,
             "notes": list(self.notes),

@@ -5,7 +5,7 @@ import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 from zlib import error as DamagedStream
 
 import numpy as np
@@ -22,7 +22,7 @@ from ..features.terms import Terms
 from ..files.writing import atomic_write
 from ..policies.policy import Policy
 from ..settings import Settings
-from .bridges import Bridge
+from .bridges import Bridge, Expression
 from .result import Result
 
 FORMAT_VERSION = 1
@@ -31,11 +31,21 @@ FORMAT_VERSION = 1
 _PARTS: dict[str, Any] = {
     part.__name__: part
     for part in (
-        *(Result, Obstacle, Settings, Bridge, BridgeBasis, StateBasis, Scaling, Terms, Nystrom),
+        *(Result, Obstacle, Settings, Bridge, Expression, BridgeBasis, StateBasis, Scaling, Terms, Nystrom),
         *(PaperBasis, RobustFeatures, Gaussian, Matern, Polynomial, Linear),
     )
 }
-_DAMAGE = (BadZipFile, DamagedStream, EOFError, OSError, LookupError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (
+    BadZipFile,
+    AttributeError,
+    DamagedStream,
+    EOFError,
+    OSError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 _SHARED = ("schema", "policy")
 
 
@@ -77,6 +87,8 @@ def load(path: str | os.PathLike[str]) -> Result:
     """Read a result that `Result.save` wrote. Nothing in the file is run as code."""
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            if ZipFile(file).testzip():  # NumPy stops reading before an entry's checksum is due
+                raise BadZipFile
             contents = json.loads(archive["contents"].tobytes())
             if (version := contents["bridgeval_format"]) <= FORMAT_VERSION:
                 return _unpack_result(contents, archive)

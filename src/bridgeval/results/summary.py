@@ -40,9 +40,13 @@ def summarise(result: Result, level: float) -> str:
             lines.append(f"The declared reward range alone puts the value between {low:,g} and {high:,g}.")
     if result.logged_value is not None:
         lines.append(f"The logged episodes themselves earned {result.logged_value:,.{places}f} on average.")
-    steps, discount = len(result.bridges), result.settings.discount
+    steps, discount = result.horizon, result.settings.discount
+    span = f" of up to {steps} step{'s' * (steps > 1)}"
+    if result.settings.stationary:
+        length = f"{steps} steps" if isfinite(steps) else "an infinite horizon"
+        span = f", over {length} of an unchanging process"
     lines.append(
-        f"Method {result.method}, on {len(result.scores):,} episodes of up to {steps} step{'s' * (steps > 1)}"
+        f"Method {result.method}, on {result.episodes:,} episodes{span}"
         + ("." if discount == 1 else f", with discount {discount:g}.")
     )
     if result.identified:

@@ -1,12 +1,16 @@
-"""From per-episode scores to the estimate of any weighted sum of policies' values."""
+"""From per-episode scores to the estimate of any policy's value, or of the difference between two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
+from ..estimation.course import by_unit
+from ..estimation.forward import Finding
 from ..estimation.identification import Obstacle
+from ..shards import Shards, total
 from .estimate import Estimate
 
 _OVERFLOW = Obstacle(
@@ -20,33 +24,63 @@ class Uncertainty:
     """The joint error of several policies' values."""
 
     values: Floats
-    influences: Floats
-    """Each independent unit's share of each policy's error, shaped (policies, episodes or clusters)."""
-    shortfalls: Floats
-    """How far each value stops short of its fully debiased estimate."""
+    units: int
+    """The number of independent episodes or clusters."""
+    powers: Floats
+    """Sums of x y, x^3 y and x^2 y^2, where x and y are a unit's shares of two policies' errors."""
     allowance: Floats
-    """The covariance that stands for weak proxies, unbalanced features and thin overlap."""
+    """The covariance that stands for weak proxies, thin overlap and debiasing that was left undone."""
     obstacles: tuple[tuple[Obstacle, ...], ...]
+
+    @classmethod
+    def of(cls, findings: Sequence[Finding], clusters: Shards[Ints | None]) -> "Uncertainty":
+        """Findings from one log. Their sampling errors pair up by episode; their allowances do not cancel."""
+        scores = [found.scores for found in findings]
+        episodes, sums = total(lambda *parts: (parts[0].shape[1], np.concatenate(parts).sum(1)), *scores)
+        units, powers = total(_powers, clusters, sums / episodes, episodes, *scores)
+        values = np.concatenate([found.contributions.sum(1) for found in findings])
+        allowance, start = np.outer(shortfall := sums / episodes - values, shortfall), 0
+        for found in findings:
+            own = slice(start, start := start + len(found.allowance))
+            allowance[own, own] += found.allowance
+        return cls(
+            values, units, powers, allowance, tuple(own for found in findings for own in found.obstacles)
+        )
 
     @property
     def covariance(self) -> Floats:
-        units = self.influences.shape[1]
-        sampling = self.influences @ self.influences.T * units / (units - 1)
-        result: Floats = sampling + self.allowance + np.outer(self.shortfalls, self.shortfalls)
+        result: Floats = self.powers[0] * self.units / (self.units - 1) + self.allowance
         return result
 
-    def estimate(self, weights: dict[int, float], limits: tuple[float, float]) -> Estimate:
-        chosen, contrast = list(weights), np.array(list(weights.values()))
-        obstacles = tuple(dict.fromkeys(found for policy in chosen for found in self.obstacles[policy]))
+    def estimate(self, policy: int, limits: tuple[float, float], less: int | None = None) -> Estimate:
+        """One policy's value, or that less another's."""
+        chosen = [policy] if less is None else [policy, less]
+        signs, pairs = np.array([1.0, -1.0])[: len(chosen)], np.ix_(chosen, chosen)
+        obstacles = tuple(dict.fromkeys(found for index in chosen for found in self.obstacles[index]))
         with np.errstate(all="ignore"):
-            value = float(contrast @ self.values[chosen])
-            squared = (contrast @ self.influences[chosen]) ** 2
-            units, sampling = len(squared), squared.sum()
-            allowance = max(contrast @ self.allowance[np.ix_(chosen, chosen)] @ contrast, 0)
-            variance = sampling * units / (units - 1) + allowance + (contrast @ self.shortfalls[chosen]) ** 2
+            value = float(signs @ self.values[chosen])
+            variance = np.maximum(signs @ self.covariance[pairs] @ signs, 0)
+            second, odd, even = (power[pairs] for power in self.powers)
+            fourth = (
+                even[0, 0] if less is None else np.trace(even) + 6 * even[0, 1] - 4 * (odd[0, 1] + odd[1, 0])
+            )
             # Satterthwaite: a variance that rests on a few heavy episodes is itself uncertain.
-            freedom = 2 / max(((squared / sampling) ** 2).sum() - 1 / units, 1e-300) if sampling > 0 else inf
+            unevenness = fourth / (signs @ second @ signs) ** 2 - 1 / self.units
         if not obstacles and not np.isfinite(value + variance):
             obstacles = (_OVERFLOW,)
-        freedom = float(min(freedom, units - 1)) if np.isfinite(variance) else 1.0
-        return Estimate(value, inf if obstacles else float(np.sqrt(variance)), freedom, obstacles, limits)
+        freedom = min(max(2 / unevenness, 2), self.units - 1) if unevenness > 0 else self.units - 1
+        return Estimate(
+            value, inf if obstacles else float(np.sqrt(variance)), float(freedom), obstacles, limits
+        )
+
+    def coincide(self, one: int, other: int) -> bool:
+        """Whether two policies did the same on every row, so that they cannot differ, known or not."""
+        entries = self.powers[0][np.ix_([one, other], [one, other])]
+        close = np.allclose(entries, entries[0, 0], 1e-12, 0)
+        return close and bool(np.isclose(self.values[one], self.values[other], 1e-12, 0))
+
+
+def _powers(clusters: Ints | None, means: Floats, episodes: int, *scores: Floats) -> tuple[int, Floats]:
+    x = by_unit(np.concatenate(scores) - means[:, None], clusters) / episodes
+    x2 = x * x
+    return x.shape[1], np.array([x @ x.T, (x2 * x) @ x.T, x2 @ x2.T])

@@ -1,0 +1,84 @@
+"""Error and interval coverage of the default estimator, for a policy's value and for a difference.
+
+python benchmarks/accuracy.py [--runs 200] [SUITE | WORLD:EPISODES:STEPS ...]
+
+error    mean absolute error of the estimates that come with an interval
+bias     their mean error, in standard deviations
+covers   share of 95% intervals that hold the true value; an unbounded one holds it
+bounded  share of intervals with two finite ends
+width    median half-width / (1.96 * root mean squared error) among those; 1 is ideal
+The difference is the target policy's value less that of always taking action 0.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from worlds import HELD_OUT, TUNED_ON
+
+import bridgeval as bv
+
+WORLDS = TUNED_ON | HELD_OUT
+SUITES = {
+    "worlds": [
+        f"{name}:2000:3"
+        for name in TUNED_ON
+        if name not in bv.simulate.WORLDS and not name.startswith("strength")
+    ],
+    "strength": [f"{name}:{n}:3" for n in (1000, 10_000) for name in TUNED_ON if name.startswith("strength")],
+    "episodes": [f"{name}:{n}:3" for name in ("paper", "curved", "ward") for n in (200, 500, 5000, 50_000)],
+    "steps": [f"{name}:512:{steps}" for name in ("paper", "linear", "curved") for steps in (8, 32, 64)],
+    "held-out": [f"{name}:{n}:3" for name in HELD_OUT for n in (1000, 5000)],
+}
+
+
+def summarise(rows, truth):
+    value, low, high = np.array(rows).T - truth
+    bounded = np.isfinite(high - low)
+    figures = {"covers": np.mean((low <= 0) & (high >= 0)), "bounded": bounded.mean()}
+    if bounded.sum() < 10:
+        return {"error": np.nan, "bias": np.nan, **figures, "width": np.nan}
+    miss = value[bounded]
+    width = np.median((high - low)[bounded]) / 2 / (1.96 * np.sqrt(np.mean(miss**2)))
+    return {"error": np.abs(miss).mean(), "bias": miss.mean() / miss.std(), **figures, "width": width}
+
+
+def measure(cell, runs, first_seed):
+    name, episodes, steps = cell.split(":")
+    world, episodes, steps = WORLDS[name], int(episodes), int(steps)
+    policies, roles = {"target": world.policy, "zero": bv.Policy.always(0)}, world.roles
+    values, differences = [], []
+    with threadpool_limits(1):
+        for seed in range(first_seed, first_seed + runs):
+            found = bv.compare(bv.Episodes.from_frame(world.table(episodes, steps, seed), **roles), policies)
+            for rows, estimate in (
+                (values, found["target"]),
+                (differences, found.difference("target", "zero")),
+            ):
+                rows.append((estimate.value, *estimate.interval()))
+        size = max(500_000, 50 * episodes)
+        truth, zero = (world.value(steps, always=always, episodes=size) for always in (None, 0))
+    own, gap = summarise(values, truth), summarise(differences, truth - zero)
+    cells = [f"{own['error']:.3g}", *(f"{x:.2f}" for x in [*own.values()][1:] + [*gap.values()][2:4])]
+    return f"| {name} | {episodes:,} | {steps} | {' | '.join(cells).replace('nan', '-')} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cells", nargs="*", default=list(SUITES), help=", ".join(SUITES))
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    cells = [cell for name in options.cells for cell in SUITES.get(name, [name])]
+    print("| World | n | T | Error | Bias | Covers | Bounded | Width | Difference covers | Bounded |")
+    print("| --- " * 10 + "|")
+    with ProcessPoolExecutor(options.workers) as pool:
+        for line in pool.map(partial(measure, runs=options.runs, first_seed=options.first_seed), cells):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

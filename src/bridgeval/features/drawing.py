@@ -1,0 +1,103 @@
+"""Measuring a step's columns, and drawing a sample of its rows, however they are split into parts."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..data.step import Step
+from ..linalg import squares
+from ..parallel import each, row_blocks
+from ..shards import Shards, apply, gather, total
+from .kernels import offset
+from .sample import Sample
+from .scaling import Scaling
+
+# Beyond this many rows, the sample is drawn from a random share of them.
+_MOST_CANDIDATES = 200_000
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The centre and scale of every column, over all rows."""
+
+    counts: Ints
+    """Rows for each action."""
+    scalings: tuple[Scaling, ...]
+    """For the state, the reward proxy and the action proxy."""
+    response_means: Floats
+    response_scale: float
+    """Infinite if the responses never vary, so that they standardise to 0."""
+
+    @classmethod
+    def of(cls, sample: Shards[Sample], responses: Shards[Floats], actions: int) -> "Spread":
+        counts, *sums = total(_sums, sample, responses, actions)
+        means = [part / counts.sum() for part in sums]
+        *products, variation = (part / counts.sum() for part in total(_products, sample, responses, means))
+        scale = float(np.sqrt(variation.diagonal().mean()))
+        scale = scale if scale > 1e-9 * np.abs(means[-1]).max() else np.inf
+        return cls(counts, tuple(map(Scaling.of, means, products)), means[-1][:, None], scale)
+
+    def standardise(self, responses: Floats) -> Floats:
+        return (responses - self.response_means) / self.response_scale
+
+
+def roles(rows: Step) -> tuple[Floats, Floats, Floats]:
+    return rows.state, rows.reward_proxy, rows.action_proxy
+
+
+def _sums(sample: Sample, responses: Floats, actions: int) -> tuple[Any, ...]:
+    rows = sample.rows.take(slice(sample.known))
+    counts = np.bincount(rows.action, minlength=actions)
+    return counts, *(role.sum(0) for role in roles(rows)), responses.sum(1)
+
+
+def _products(sample: Sample, responses: Floats, means: list[Floats]) -> tuple[Floats, ...]:
+    def products(rows: Step, block: slice) -> tuple[Floats, ...]:
+        parts = zip((*roles(rows), responses[:, block].T), means, strict=True)
+        return tuple(x.T @ x for x in (part - mean for part, mean in parts))
+
+    return sample.sum(products)
+
+
+def _candidates(sample: Sample, responses: Floats, spread: Spread, share: float) -> tuple[Ints, Floats]:
+    """A share of the rows, each with its distance from the centre and its ticket."""
+    chosen = np.flatnonzero(sample.tickets[: sample.known] < share)
+
+    def radius(block: slice) -> Floats:
+        rows = sample.rows.take(chosen[block])
+        parts = [scale(role) for scale, role in zip(spread.scalings, roles(rows), strict=True)]
+        parts.append(spread.standardise(responses[:, chosen[block]]))
+        result: Floats = squares(np.concatenate(parts).T) + spread.counts[rows.action] / spread.counts.sum()
+        return result
+
+    return chosen, np.array(
+        [np.concatenate(list(each(radius, row_blocks(len(chosen))))), sample.tickets[chosen]]
+    )
+
+
+def _drawn(
+    sample: Sample, responses: Floats, candidates: tuple[Ints, Floats] | None, tickets: Floats | None
+) -> tuple[Step, Floats]:
+    if candidates is None or tickets is None:
+        return sample.rows.take(slice(sample.known)), responses
+    chosen = candidates[0][np.isin(candidates[1][1], tickets)]
+    return sample.rows.take(chosen), responses[:, chosen]
+
+
+def draw_rows(
+    sample: Shards[Sample], responses: Shards[Floats], spread: Spread, size: int, seed: int
+) -> tuple[Step, Floats]:
+    """Rows evenly spaced in their distance from the centre, which no order or unit changes."""
+    rows, candidates, tickets = spread.counts.sum(), None, None
+    if rows > size:
+        candidates = apply(_candidates, sample, responses, spread, max(_MOST_CANDIDATES, 2 * size) / rows)
+        radius, tickets = np.concatenate(gather(lambda found: found[1], candidates), 1)
+        places = (np.arange(size) + offset(seed)) * (len(radius) / size)
+        tickets = tickets[np.argsort(radius + 1e-10 * tickets)[places.astype(np.intp)]]
+    steps, parts = zip(*gather(_drawn, sample, responses, candidates, tickets), strict=True)
+    if len(steps) == 1:
+        return steps[0], parts[0]
+    columns = (np.concatenate([getattr(step, item.name) for step in steps]) for item in fields(Step))
+    return Step(*columns), np.concatenate(parts, 1)
