@@ -127,6 +127,12 @@ def test_reading_the_step_is_noticed(episodes, policy, reads):
     assert applied_to(episodes, policy)[1][0].reads_step is reads
 
 
+def test_a_sequence_need_not_outlast_the_horizon(episodes):
+    policy = bv.Policy.from_sequence(["low", "high"])
+    _, (applied,) = apply_policies(episodes, [policy], stationary=True, horizon=2)
+    assert [chances[0].argmax() for chances in fetch(applied.probabilities)[0]] == [1, 0, 0]
+
+
 def test_rows_can_be_asked_about_any_step(episodes):
     policy = rule('day == 8 and step_number == 9 and dose[-1] != "low"')
     assert not np.array(policy.probabilities(episodes, as_step=8))[..., 0].any()

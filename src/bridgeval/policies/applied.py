@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from math import inf
 from operator import or_
 
 from ..arrays import Floats
@@ -28,9 +29,11 @@ class Applied:
     reads_step: bool = False
 
 
-def apply_policies(log: Log, policies: Sequence[Policy], *, stationary: bool) -> tuple[Log, list[Applied]]:
+def apply_policies(
+    log: Log, policies: Sequence[Policy], *, stationary: bool, horizon: float = inf
+) -> tuple[Log, list[Applied]]:
     """The log with whatever the policies remember added to its state, and each policy applied to that."""
-    traces = [split(policy.trace, 2, log.parts) for policy in policies]
+    traces = [split(policy.trace, 2, log.parts, None, horizon) for policy in policies]
     reads: list[Reads] = [reduce(or_, fetch(seen)) for _, seen in traces]
     applied, notes = [], []
     if memory := reduce(or_, reads, Reads()).memory:

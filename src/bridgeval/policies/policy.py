@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -128,15 +129,19 @@ class Policy:
         """
         return self.trace(episodes, as_step)[0]
 
-    def trace(self, episodes: Episodes, as_step: int | None = None) -> tuple[list[Floats], Reads]:
-        """The probabilities, and what was read to find them."""
+    def trace(
+        self, episodes: Episodes, as_step: int | None = None, horizon: float = inf
+    ) -> tuple[list[Floats], Reads]:
+        """The probabilities, and what was read to find them. Rows past the horizon count as its last step."""
         if as_step is not None:
             require_count(as_step, "as_step")
         table, reads = episodes.table.without(()), Reads()  # its converted columns are freed on return
-        probabilities = [
-            self._choose(Rows(episodes.schema, index, as_step or index + 1, table, rows, reads, episodes))
-            for index, rows in enumerate(episodes.table_rows)
-        ]
+        probabilities = []
+        for index, rows in enumerate(episodes.table_rows):
+            number = as_step or int(min(index + 1, horizon))
+            probabilities.append(
+                self._choose(Rows(episodes.schema, index, number, table, rows, reads, episodes))
+            )
         if as_step and self._limit and self._limit | reads != self._limit:
             raise PolicyError(
                 f"As step {as_step}, the policy ({self.description}) reads a reward proxy or an earlier "
