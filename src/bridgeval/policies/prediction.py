@@ -59,7 +59,7 @@ def _index(columns: Floats, target: Floats, train: Bools) -> Floats:
 
 def _side(columns: Floats, target: Floats, train: Bools) -> Bools:
     """Each row's side of the plane that best parts high from low targets, with exceptions set aside."""
-    terms, high, kept = np.vstack([np.ones(len(target)), columns]), 1.0 * (target > 0.5), train
+    terms, high, kept = np.vstack([np.ones(len(target)), columns]), (target > 0.5).astype(float), train
     for _ in range(4):
         index = _logistic(terms[:, kept], high[kept]) @ terms
         kept = train & (np.abs(high - expit(index)) < 0.8)
