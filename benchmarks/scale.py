@@ -14,6 +14,7 @@ import resource
 import subprocess
 import sys
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -39,19 +40,21 @@ SECTIONS = {
     "columns": [("200 state columns", Wide(columns=200), 100_000, 10, None)],
     "actions": [("25 actions", Doses(actions=25), 100_000, 10, None)],
     "long": [("500 steps", CURVED, 10_000, 500, None)],
-    "capped": [("capped at 1,536 MiB", CURVED, 3_000_000, 10, 1536)],
+    "capped": [("capped at 1,024 MiB", CURVED, 2_000_000, 10, 1024)],
 }
 
 
-def floor_per_row(blocks=150):
+def floor_per_row(blocks=25):
     """Seconds for two 256-column exponential feature maps and their two products, in blocks of 2,000 rows."""
     rng = np.random.default_rng(0)
     rows, landmarks = rng.normal(size=(2, 2000, 3)), 0.3 * rng.normal(size=(2, 3, 256))
-    start = time.perf_counter()
-    for _ in range(blocks):
+
+    def block():
         phi, psi = np.exp(rows[0] @ landmarks[0]), np.exp(rows[1] @ landmarks[1])
-        psi.T @ phi, psi.T @ psi
-    return (time.perf_counter() - start) / (2000 * blocks)
+        return psi.T @ phi, psi.T @ psi
+
+    # The best of several, since a disturbed floor would flatter the ratio.
+    return min(timeit.repeat(block, number=blocks, repeat=5)) / (2000 * blocks)
 
 
 def prepare(world, path, episodes, steps):
@@ -82,7 +85,7 @@ def measure(folder, world, episodes, steps, cap):
             rows, size, truth, noise = pool.submit(prepare, world, path, episodes, steps).result()
         before = floor_per_row()
         answer, seconds, peak = run([*evaluate_command(world, path), "--scratch", own], cap)
-    floor = rows * (before + floor_per_row()) / 2
+    floor = rows * min(before, floor_per_row())
     stderr = answer["stderr"] if answer["identified"] else None
     error = (
         "not identified" if stderr is None else f"{(answer['value'] - truth) / np.hypot(stderr, noise):+.1f}"

@@ -2,9 +2,13 @@
 
 import logging
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from multiprocessing import resource_tracker
+from signal import SIGINT
 from typing import TYPE_CHECKING, Any
 
 from ..errors import SettingsError
@@ -51,18 +55,38 @@ def local_cluster(workers: int, scratch: str | os.PathLike[str] | None = None) -
     }
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(settings))
-        cluster = distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            # Even with no dashboard the scheduler serves a few pages, by default on a fixed port.
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            local_directory=stack.enter_context(private_folder(scratch)),
-            silence_logs=logging.CRITICAL,
-        )
-        yield stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+        folder = stack.enter_context(private_folder(scratch))
+        with _interrupt_postponed():
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address=None,
+                # Even with no dashboard the scheduler serves a few pages, by default on a fixed port.
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                local_directory=folder,
+                silence_logs=logging.CRITICAL,
+            )
+            client = stack.enter_context(
+                distributed.Client(stack.enter_context(cluster), set_as_default=False)
+            )
+        yield client
+
+
+@contextmanager
+def _interrupt_postponed() -> Iterator[None]:
+    """Ctrl-C waits for the block, as Dask cannot close a half-started cluster, and spares its processes."""
+    pressed: list[int] = []
+    with ExitStack() as stack:
+        stack.callback(signal.signal, SIGINT, signal.signal(SIGINT, lambda number, _: pressed.append(number)))
+        if sys.platform != "win32":  # new threads and processes inherit the mask
+            resource_tracker.ensure_running()  # whose own start would lift it
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {SIGINT})
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if pressed:
+        raise KeyboardInterrupt
 
 
 def _import_dask() -> Any:
