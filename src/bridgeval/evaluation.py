@@ -113,6 +113,7 @@ def _bridges(course: Course, own: FittedPolicy, settings: Settings) -> tuple[Bri
         Bridge(
             index,
             expression(step.bridge, np.nan),
+            tuple(step.limits[:, own.place].tolist()),
             step.correction and expression(step.correction, 0),
             reading,
             course.log.schema,

@@ -69,7 +69,7 @@ def fit(
     """`shrinkage` is a factor on every tuned penalty."""
     Device(settings.device).put(np.empty(0))  # an absent device is refused before any work
     episodes, horizon = _settle_horizon(episodes, horizon, settings)
-    episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary)
+    episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary, horizon=horizon)
     course = Course.of(episodes, horizon, settings.stationary)
     check_log(course, settings)
 

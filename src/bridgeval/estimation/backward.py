@@ -14,7 +14,7 @@ from ..errors import SettingsError
 from ..features.sample import Sample
 from ..linalg import squares
 from ..settings import Settings
-from ..shards import Shards, apply, split, total
+from ..shards import Shards, apply, gather, split, total
 from .blocks import Blocks
 from .course import Course, Layer, Transitions
 from .regression import Regression, regress
@@ -31,6 +31,8 @@ TOLERANCE = 1e-5
 # In a stationary process, features are chosen anew with this many steps to go, as the values take shape.
 _RETUNED = (0, 1, 4, 16, 64)
 _MOST_ITERATIONS = 2**15
+# q may exceed the range that it has at the logged actions by this share of it.
+_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class FittedStep:
     imputation: Fit | None
     """The next step's value for episodes that were cut off, regressed on everything this step recorded."""
     v: Shards[Floats]
+    limits: Floats
+    """The least and the most that q may be, shaped (2, policies)."""
+    followed: Shards[Floats]
+    """The probabilities, but 0 where q is held at a limit, since no weights bear on it there."""
 
     @property
     def fits(self) -> list[Fit]:
@@ -75,7 +81,7 @@ def fit_backward(
     An infinite horizon gives one step: the fixed point.
     """
     fitted: list[FittedStep] = []
-    following = apply(lambda part: np.zeros((batch.size + REFERENCES, 0)), course.layer(0).transitions)
+    following = apply(lambda _, k: np.zeros((k, 0)), course.layer(0).transitions, batch.size + REFERENCES)
     limit = _Convergence(settings.discount) if course.horizon == inf else None
     for later in count() if limit else range(int(course.horizon)):
         earlier = fitted[-1] if course.stationary and later not in _RETUNED else None
@@ -124,7 +130,7 @@ def _fit_step(
         apply(_ignoring_confounding, rows, batch.reads_reward_proxy) if settings.method == "fqe" else rows
     )
     regression, theta = regress(visible, responses, tuning, actions, settings, reused("bridge"), shrinkage)
-    residuals, values = regression.rows.split(_follow, 2, theta, responses, chances)
+    residuals, values, limits, followed = _evaluate(regression, theta, responses, chances, settings)
     bridge, correction = Fit(regression, theta[:, :, :-REFERENCES], residuals), None
 
     if batch.reads_reward_proxy and settings.method != "fqe":
@@ -137,7 +143,9 @@ def _fit_step(
         residuals, values = regression.rows.split(_correct, 2, theta, responses, values)
         correction = Fit(regression, theta, residuals)
     v = apply(lambda part: part[:-REFERENCES].copy(), values)
-    return FittedStep(layer, chances, bridge, correction, imputation, v), values
+    return FittedStep(
+        layer, chances, bridge, correction, imputation, v, limits[:, :-REFERENCES], followed
+    ), values
 
 
 def at_logged_action(values: Floats, sample: Sample, rows: slice | None = None) -> Floats:
@@ -155,11 +163,44 @@ def _responses(part: Transitions, following: Floats, imputed: Floats | None, dis
     return (part.rows.reward + discount * future)[:, : part.known]
 
 
-def _follow(blocks: Blocks, theta: Floats, responses: Floats, chances: Floats) -> tuple[Floats, Floats]:
-    q = blocks.predict(theta)
-    own = q[:, :-REFERENCES]
-    values = np.concatenate([(chances * own).sum(0), q[:, -2:-1].max(0), q[:, -1:].min(0)])
-    return responses[:-REFERENCES] - at_logged_action(own, blocks.sample), values
+def _evaluate(
+    regression: Regression,
+    theta: Floats,
+    responses: Shards[Floats],
+    chances: Shards[Floats],
+    settings: Settings,
+) -> tuple[Shards[Floats], Shards[Floats], Floats, Shards[Floats]]:
+    """The residuals, the values, the limits that q is held to, and the probabilities where it is not held.
+
+    Far from an action's own rows a bridge can take any value, which the next regression would magnify.
+    """
+    limits = np.array([[-inf], [inf]]).repeat(theta.shape[2], 1)
+    residuals, values, _, ranges = regression.rows.split(_follow, 4, theta, responses, chances, None)
+    if settings.method not in ("proximal", "fqe"):
+        return residuals, values, limits, chances
+    (fitted_low, low), (fitted_high, high) = np.max(gather(lambda part: part, ranges), 0) * [[[-1]], [[1]]]
+    margin = _MARGIN * (fitted_high - fitted_low) + 1e-6 * np.maximum(np.abs(low), np.abs(high))
+    limits = np.array([fitted_low - margin, fitted_high + margin])
+    if (limits[0] <= low).all() and (high <= limits[1]).all():
+        return residuals, values, limits, chances
+    _, values, followed, _ = regression.rows.split(_follow, 4, theta, responses, chances, limits[:, :, None])
+    return residuals, values, limits, followed
+
+
+def _follow(
+    blocks: Blocks, theta: Floats, responses: Floats, chances: Floats, limits: Floats | None
+) -> tuple[Floats, Floats, Floats | None, Floats]:
+    q, followed = blocks.predict(theta), None
+    logged = at_logged_action(q, blocks.sample)
+    seen = np.concatenate([logged, responses], 1)
+    lows, highs = (
+        [f(seen, 1, initial=end), f(q, (0, 2), initial=end)] for f, end in ((np.min, inf), (np.max, -inf))
+    )
+    if limits is not None:
+        held = q.clip(*limits)
+        q, followed = held, chances * (held == q)[:, :-REFERENCES]
+    values = np.concatenate([(chances * q[:, :-REFERENCES]).sum(0), q[:, -2:-1].max(0), q[:, -1:].min(0)])
+    return (responses - logged)[:-REFERENCES], values, followed, np.array([np.negative(lows), highs])
 
 
 def _times_policy(part: Transitions, chances: Floats, residuals: Floats) -> Floats:

@@ -84,7 +84,7 @@ def _clusters(part: Episodes) -> Ints | None:
 
 
 def _tickets(part: Episodes) -> Floats:
-    result: Floats = (part.ids.cast(str).hash().to_numpy() >> 11) / 2.0**53
+    result: Floats = (part.ids.hash().to_numpy() >> 11) / 2.0**53
     return result
 
 

@@ -19,6 +19,8 @@ from .identification import Audit, Flow, Obstacle
 from .weights import Aim, Weighted, Weights, solve_weights
 
 _WEIGHT_PENALTY = 0.2
+# How much more than chance the debiasing must be to count by half: through the features, and the policy.
+_DOUBT = (1, 4)
 _MOST_STEPS = 2**15
 
 
@@ -59,7 +61,7 @@ def run_forward(
     factor = (settings.weight_penalty or _WEIGHT_PENALTY) if debias else 1.0
     audit = Audit(course, settings, policies)
     scores, arriving = split(_start, 2, steps[0].v, course.log.parts)
-    reached, earned, debiasing, chance = [], [], [], np.zeros(policies)
+    reached, earned, debiasing, chance = [], [], [], np.zeros((2, policies))
 
     for index, step in enumerate(repeat(steps[0], _MOST_STEPS) if course.horizon == inf else steps):
         rows, fit = step.layer.transitions, step.correction or step.bridge
@@ -67,7 +69,7 @@ def run_forward(
         uses_past = settings.method == "proximal" and index > 0 and not (step.imputation or course.stationary)
         if step.correction is None:
             extras = debias + 2 * uses_past
-            aim = apply(_aim, rows, step.probabilities, arriving, scores, step.layer.counts, extras)
+            aim = apply(_aim, rows, step.followed, arriving, scores, step.layer.counts, extras)
         else:
             aim = apply(_aim_at_every_action, rows, arriving, step.correction.coefficients.any(1))
         solved = [solve_weights(fit, aim, factor, leave_one_out=debias)]
@@ -109,8 +111,9 @@ def run_forward(
 
     contributions = debias * np.transpose(earned) - np.diff(np.transpose(reached), append=0)
     # Debiasing adds noise, so it is kept in proportion to how far it stands out from chance.
+    chance *= np.array(_DOUBT)[:, None]
     dropped = chance / (np.sum(debiasing, 0) ** 2 + chance + 1e-300)
-    contributions -= dropped[:, None] * np.transpose(debiasing)
+    contributions -= np.einsum("kp,tkp->pt", dropped, debiasing)
     return Finding(contributions / episodes, scores, *audit.finish())
 
 

@@ -15,6 +15,7 @@ from .blocks import Blocks
 _LEVERAGE_RANGE = (-0.5, 0.7)
 # With more rows than this for each feature, a row's pull on its own fit is far below the noise.
 _AMPLE_ROWS = 500
+_DIRECTION_PENALTY = 10
 
 
 class Aim(NamedTuple):
@@ -53,7 +54,7 @@ class Weights:
     unbalanced: Floats
     """The covariance, across policies, of what the features left unbalanced could be worth."""
     debiasing: Floats
-    """How much the weighted residuals add to the plug-in estimate."""
+    """How much the weighted residuals add to the plug-in estimate: through the features, and the first extra."""
     debiasing_variance: Floats
     """How much they would add by chance, were the penalties a correct prior."""
 
@@ -89,12 +90,15 @@ def solve_weights(fit: Fit, aim: Shards[Aim], penalty_factor: float, *, leave_on
     if len(mix[0]) > 1:
         reach = sums.c_direction.copy()
         reach[:, 0] -= sums.wanted
-        mix[:, :, 1] -= reach / (np.maximum(reach[:, 1:2], 0) + 2 * len(rows.counts))
+        # Least squares between what stays unbalanced and the noise that balancing it adds.
+        own, cost = reach[:, 1:2], _DIRECTION_PENALTY * sums.c_c[:, 1, 1:2]
+        mix[:, :, 1] -= reach * own / (own**2 + cost + 1e-9)
     balanced, controls = mix[:, 0], mix[:, 2:]
 
     noise = sums.residual2 / equations.free_rows
     size = np.einsum("pi,pij,pj->p", balanced, sums.c_c, balanced)
-    explained = equations.solver.quadratic(target[:, :, :policies] - (left * balanced.T).sum(2)).diagonal()
+    explained = equations.solver.quadratic(target[:, :, :policies] - left[:, :, 0]).diagonal()
+    extra = balanced * (np.arange(len(mix[0])) > 0)
     final = balanced
     if controls.size:
         final = balanced + (
@@ -104,8 +108,9 @@ def solve_weights(fit: Fit, aim: Shards[Aim], penalty_factor: float, *, leave_on
         apply(_mixed, found, final),
         noise,
         equations.solver.quadratic((left * final.T).sum(2) * np.sqrt(noise)),
-        np.vecdot(balanced, sums.c_residual),
-        noise * np.maximum(size - explained, 0),
+        np.array([sums.c_residual[:, 0], np.vecdot(extra, sums.c_residual)]),
+        noise
+        * np.maximum([sums.c_c[:, 0, 0] - explained, np.einsum("pi,pij,pj->p", extra, sums.c_c, extra)], 0),
     )
 
 

@@ -105,10 +105,14 @@ class Nystrom:
 
 def pick_landmarks(points: Floats, count: int, seed: int) -> Floats:
     """Distinct points spread over their distance from the centre, which no reordering of rows changes."""
-    radius = np.einsum("ij,ij->j", points, points)
-    order = np.argsort(radius)
+    radius = squares(points.T)
+    order = radius.argsort()
     ranked = radius[order]
-    order = order[np.concatenate([[True], ranked[1:] - ranked[:-1] > 1e-9 * ranked[1:]])]
+    farther = np.concatenate([[True], ranked[1:] - ranked[:-1] > 1e-9 * ranked[1:]])
+    if not farther.all():  # copies, or mirror images, which a slanted line tells apart
+        along = (np.sqrt(np.arange(len(points)) + np.pi) @ points)[order]
+        within = np.lexsort([along, farther.cumsum()])
+        order = order[within][farther | (np.abs(np.diff(along[within], prepend=0)) > 1e-6)]
     if len(order) > count:
         # The power favours the outskirts, where one landmark reaches fewer rows.
         spread = ((np.arange(count) + offset(seed)) / count) ** 0.7

@@ -114,8 +114,8 @@ def _forward_selection(
     gram, cross = candidates[shortlist] @ candidates[shortlist].T, cross[shortlist]
     size, variation = gram.diagonal().copy(), squares(responses) + 1e-300
     noise, unexplained = noise[shortlist] / size[:, None], np.ones(len(responses))
-    # Terms that add the same span tie; their strength alone settles it, where rounding otherwise would.
-    tie_break = 1 + 1e-6 * alone[shortlist] / alone.max()
+    # Terms that add the same span tie. Strength and novelty settle it, where rounding otherwise would.
+    tie_break = 1 + 1e-5 * (alone[shortlist] / alone.max() + size / before[shortlist])
     chosen, shares = [], []
     for _ in range(min(_MOST_TERMS, rows // _ROWS_PER_TERM)):
         left = gram.diagonal()

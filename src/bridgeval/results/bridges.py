@@ -42,6 +42,8 @@ class Bridge:
     """Counted from 0."""
     expression: Expression
     """NaN for an action that the log lacks at this step."""
+    limits: tuple[float, float]
+    """The range that q is held to, so that it cannot run wild far from the log."""
     correction: Expression | None
     """What v needs besides q, when the policy reads the reward proxy."""
     reading: Reading
@@ -50,7 +52,7 @@ class Bridge:
 
     def q(self, frame: Any, action: object = None) -> Floats:
         """q at each row: for one action, or with a column for each of `schema.actions`."""
-        values = self.expression(*self._inputs(frame))
+        values = self.expression(*self._inputs(frame)).clip(*self.limits)
         if action is None:
             return values
         code = find_label(as_label(action), self.schema.actions)
