@@ -23,6 +23,9 @@ WEAKEST_PROXIES = 5.0
 
 # A doubt about fewer episodes than this many times the root of their number is small beside the noise.
 _MATERIAL = 0.25
+# Z counts as weaker within an action when it varies less than this share of its usual amount there, unless a
+# policy takes that action this seldom.
+_UNEVEN, _SELDOM = 0.4, 0.01
 
 _MORE_OVERLAP = (
     "Log episodes in which it is taken there, or evaluate a policy that keeps to what the log tried."
@@ -72,7 +75,7 @@ class Audit:
         self._course, self._settings, self._schema = course, settings, course.log.schema
         self._covariance = np.zeros((policies, policies))
         self._obstacles: list[list[Obstacle]] = [[] for _ in range(policies)]
-        self._leftovers = Leftovers()
+        self._leftovers = Leftovers(policies)
         # A stationary process uses the same rows at every step, so they are checked once, with all the flow.
         self._pooled: tuple[FittedStep, Shards[Flow], Weights] | None = None
         self._pooled_censoring: tuple[Fit, Shards[Floats], Weights] | None = None
@@ -127,7 +130,7 @@ class Audit:
         by_action = total(lambda part: part.sum(2), masses)
         doubts = [*self._overlap(when, step, masses, by_action)]
         if self._settings.method != "fqe":
-            doubts += self._proxies(when, step, flow, found, by_action.sum(0))
+            doubts += self._proxies(when, step, flow, found, by_action)
         noise = (
             found.noise
             if step.correction is None
@@ -199,38 +202,45 @@ class Audit:
         )
 
     def _proxies(
-        self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights, mass: Floats
+        self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights, by_action: Floats
     ) -> Iterator[Doubt]:
         fit = step.correction or step.bridge
         assert fit.regression.design.proxies is not None
         canonical, rank = fit.regression.design.proxies
         is_textbook = self._settings.method == "2sls"
-        residuals = step.bridge.residuals
         terms, products, *sums = total(
-            _proxy_sums, fit.regression.rows.sample, flow, found.rows, residuals, rank
+            _proxy_sums, fit.regression.rows.sample, flow, found.rows, fit.residuals, rank
         )
+        unused, rows = len(canonical.reward_side) - rank, step.layer.counts.sum()
         if len(sums[0]) > 1:
-            self._leftovers.add(
-                (sums[0], sums[1], sums[2]), len(canonical.reward_side) - rank, not is_textbook
-            )
-        strength, rows = canonical.strength(rank), step.layer.counts.sum()
+            self._leftovers.add((sums[0], sums[1], sums[2]), unused, not is_textbook)
         if is_textbook and rank:
             return
-        if rank:
-            # The F statistic took rows to be independent and equally noisy.
-            strength /= max(float(products) / (rows * (1 - canonical.correlations[rank - 1] ** 2)), 1)
-        if strength > WEAKEST_PROXIES:
-            self._covariance += terms * WEAKEST_PROXIES / (strength - WEAKEST_PROXIES)
-            return
+        # Tests on the canonical correlations take rows to be independent and equally noisy.
         correlation = canonical.correlations[rank - 1] if rank else 0.0
-        yield (
-            np.abs(mass),
-            Obstacle(
-                f"The proxies are too weak{when}: given state and action, their correlation "
-                f"of {correlation:.2f} in {rows:,} rows cannot be told from noise.",
-                "Use proxies that measure the hidden state more closely, or log many more episodes.",
-            ),
-        )
+        dependence = max(float(products) / (rows * (1 - correlation**2)), 1)
+        if rank and unused:
+            statistic, freedom = canonical.action_test(rank)
+            self._leftovers.add_for_all(statistic / dependence, freedom)
+
+        # Z must also vary within each action that a policy takes.
+        share = np.minimum(fit.regression.evenness / _UNEVEN, 1)[:, None]
+        share = np.where(np.abs(by_action) > _SELDOM * np.abs(by_action).sum(0), share, 1)
+        overall = canonical.strength(rank) / dependence
+        strength = overall * share.min(0)
+        weak = ~(strength > WEAKEST_PROXIES)
+        factor = np.sqrt(WEAKEST_PROXIES / np.where(weak, np.inf, strength - WEAKEST_PROXIES))
+        self._covariance += terms * np.outer(factor, factor)
+        if weak.any():
+            why = (
+                f"among rows with action {self._schema.actions[share[:, weak].min(1).argmin()]!r}, the action "
+                "proxy cannot tell the hidden states apart"
+                if overall > WEAKEST_PROXIES
+                else f"given state and action, their correlation of {correlation:.2f} in {rows:,} rows "
+                "cannot be told from noise"
+            )
+            remedy = "Use proxies that measure the hidden state more closely, or log many more episodes."
+            yield weak * np.abs(by_action).sum(0), Obstacle(f"The proxies are too weak{when}: {why}.", remedy)
 
     @property
     def _is_dependent(self) -> bool:

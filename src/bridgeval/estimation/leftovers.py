@@ -26,8 +26,10 @@ def leftover_sums(unused: Floats, factors: Floats, units: Ints | None) -> tuple[
 
 @dataclass
 class Leftovers:
-    statistics: list[Floats] = field(default_factory=list)
-    freedoms: list[int] = field(default_factory=list)
+    policies: int
+    tests: list[tuple[Floats, int]] = field(default_factory=list)
+    """Chi-squared statistics for each policy, with their degrees of freedom."""
+    common_tests: list[tuple[Floats, int]] = field(default_factory=list)
     biases: list[Floats] = field(default_factory=list)
     variances: list[Floats] = field(default_factory=list)
 
@@ -44,21 +46,26 @@ class Leftovers:
             found, covariance = totals[tested, :, side], products[tested, :, side, side]
             if size := found.shape[1]:
                 solved = np.linalg.solve(covariance + 1e-300 * np.eye(size), found[:, :, None])[:, :, 0]
-                self.statistics.append(np.vecdot(found, solved))
-                self.freedoms.append(size)
+                self.tests.append((np.vecdot(found, solved), size))
                 # An imbalance biases the answer by its product with the residuals' slope along it.
                 other = totals[1 - tested, :, side] / rows
                 self.biases.append(np.vecdot(found, other))
                 self.variances.append(np.einsum("pi,pij,pj->p", other, covariance, other))
 
+    def add_for_all(self, statistic: float, freedom: int) -> None:
+        if freedom:
+            self.common_tests.append((np.full(self.policies, statistic), freedom))
+
     def refuted(self) -> Ints:
         """The policies for which, over all steps together or at one, the directions are more than noise."""
-        if not self.freedoms:
-            return np.empty(0, np.intp)
-        statistics, freedoms = np.array(self.statistics), np.array(self.freedoms)
-        overall = chdtrc(freedoms.sum(), statistics.sum(0))
-        at_one_step = chdtrc(freedoms[:, None], statistics).min(0) * len(freedoms)
-        return np.flatnonzero((overall < 0.8 * _LEVEL) | (at_one_step < 0.2 * _LEVEL))
+        families = [family for family in (self.tests, self.common_tests) if family]
+        refuted = np.zeros(self.policies, bool)
+        for family in families:
+            statistics, freedoms = (np.array(part) for part in zip(*family, strict=True))
+            overall = chdtrc(freedoms.sum(), statistics.sum(0))
+            at_one_step = chdtrc(freedoms[:, None], statistics).min(0) * len(freedoms)
+            refuted |= np.minimum(overall / 0.8, at_one_step / 0.2) < _LEVEL / len(families)
+        return np.flatnonzero(refuted)
 
     def bias(self) -> Floats:
         """What they could cost each policy, as a sum over episodes, when the test cannot be sure."""

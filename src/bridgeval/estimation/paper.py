@@ -96,6 +96,9 @@ class PaperDesign:
         regressors = self.bridge(rows.state, rows.reward_proxy, device) if with_regressors else None
         return Columns(regressors, device.put(instruments), instruments[:0])
 
+    def evenness(self, moments: Moments) -> Floats:
+        return np.ones(len(moments.rows))
+
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         """theta = (B Q B' + alpha I)^-1 B Q Psi'y, divided through by each action's alpha."""
         weighting = _weighting(moments.psi_psi, np.maximum(moments.rows, 1), self.settings)

@@ -32,6 +32,7 @@ from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .evidence import Group, tune
 
 _INSTRUMENT_PENALTY = 3.0
+_ENOUGH_ROWS = 30
 _LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
 
 
@@ -108,6 +109,18 @@ class ProximalDesign:
             surplus = np.minimum(len(z) - rank, canonical.concentrations[:rank, None] / 2)
             predicted = predicted - surplus / canonical.free_rows * noise
         return Columns(regressors, bridge.stack(state, predicted, instrument_space), probes)
+
+    def evenness(self, moments: Moments) -> Floats:
+        given, rank = np.count_nonzero(self.groups < Group.PROXY), self.first_stage.rank
+        free_rows = moments.rows - given
+        if not rank or free_rows.max() < _ENOUGH_ROWS:
+            return np.ones(len(free_rows))
+        gram, z = moments.psi_psi, slice(given, given + rank)
+        slopes = np.linalg.solve(gram[:, :given, :given] + 1e-6 * np.eye(given), gram[:, :given, z])
+        within = gram[:, z, z] - gram[:, z, :given] @ slopes
+        scale = np.maximum(self.proxies[0].correlations[:rank], 1e-6)
+        least = np.linalg.eigvalsh(within / np.outer(scale, scale))[:, 0]
+        return np.where(free_rows < _ENOUGH_ROWS, 1, least / np.maximum(free_rows, 1))
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         actions, own = len(moments.rows), len(self.groups)

@@ -71,6 +71,8 @@ class Regression:
     equations: Equations
     is_constant: bool
     """Whether the response never varied, which leaves nothing to identify."""
+    evenness: Floats
+    """See `Design.evenness`."""
 
     @property
     def design(self) -> Design:
@@ -106,7 +108,7 @@ def regress(
     count = moments.y_y.shape[1] - len(spread.response_means)
     equations = design.equations(moments, slice(count, None))
     equations = replace(equations, solver=equations.solver.scaled(shrinkage))
-    regression = Regression(rows, equations, spread.response_scale == np.inf)
+    regression = Regression(rows, equations, spread.response_scale == np.inf, design.evenness(moments))
     return regression, equations.coefficients(moments.psi_y[:, :, :count])
 
 

@@ -24,6 +24,8 @@ class Canonical:
     correlations: Floats
     free_rows: int
     """Rows less fitted coefficients."""
+    given: Floats
+    """E[xx'] for x = (action flags, state)."""
 
     @classmethod
     def fit(cls, moments: Floats, rows: int, actions: int, state: int, proxies: int) -> "Canonical":
@@ -41,6 +43,7 @@ class Canonical:
             action_side=np.concatenate([-to_z @ slopes[z], to_z], 1),
             correlations=np.minimum(correlations, 1 - 1e-12),
             free_rows=max(rows - given - len(to_z), 1),
+            given=moments[:given, :given],
         )
 
     @property
@@ -52,6 +55,21 @@ class Canonical:
         """Cragg and Donald's chi-squared statistic for "at most `rank` directions", and its freedom."""
         freedom = (len(self.reward_side) - rank) * (len(self.action_side) - rank)
         return float(self.concentrations[rank:].sum()), freedom
+
+    def action_test(self, rank: int) -> tuple[float, int]:
+        """The same for "the action moves W only along these directions", as it must if Z sees all of U."""
+        variates, actions = self.action_means.shape
+        flags, state = self.given[:actions], self.given[actions:]
+        shares, mean = flags.diagonal(), state[:, :actions].sum(1)
+        cross = flags[:, actions:] - np.outer(shares, mean)
+        explained = cross @ pseudo_inverse(state[:, actions:] - np.outer(mean, mean)) @ cross.T
+        moved = (
+            self.action_means @ (np.diag(shares) - np.outer(shares, shares) - explained) @ self.action_means.T
+        )
+        signal = np.pad(self.correlations**2, (0, variates - len(self.correlations)))
+        ratios = np.linalg.eigvalsh((moved + np.diag(signal)) / np.sqrt(np.outer(1 - signal, 1 - signal)))
+        statistic = self.free_rows * ratios[: variates - rank].sum() - self.rank_test(rank)[0]
+        return float(statistic), (variates - rank) * (int(np.count_nonzero(shares)) - 1)
 
     def rank(self) -> int:
         """How many directions stand out from noise. The first is always used, if there is one."""
