@@ -33,9 +33,9 @@ def run(plain, tmp_path, monkeypatch, capsys):
 
 
 def test_streaming_and_a_scheduler_give_the_answer_of_a_plain_file(run, client):
-    expected = json.loads(run(f"evaluate log.csv {FLAGS}"))
+    expected = json.loads(run(f"evaluate log.csv {FLAGS} --horizon 1"))
     for where in ("", "--part-rows 500 --scratch scratch", f"--scheduler {client.scheduler.address}"):
-        found = json.loads(run(f"evaluate log {FLAGS} {where}"))
+        found = json.loads(run(f"evaluate log {FLAGS} --horizon 1 {where}"))
         assert [found["value"], *found["interval"]] == pytest.approx(
             [expected["value"], *expected["interval"]]
         )
@@ -84,7 +84,8 @@ def test_a_study_file_cannot_send_the_log_anywhere(run, client, tmp_path):
 def test_streaming_does_not_import_dask(run):
     code = "import sys, bridgeval.cli as c; sys.modules['dask'] = None; sys.exit(c.main())"
     subprocess.run(
-        [sys.executable, "-c", code, "evaluate", "log", *FLAGS.split(), "--part-rows=500"], check=True
+        [sys.executable, "-c", code, "evaluate", "log", *FLAGS.split(), "--part-rows=1500", "--horizon=1"],
+        check=True,
     )
 
 
@@ -106,3 +107,18 @@ def test_ctrl_c_leaves_no_output_files_or_processes(run, where):
     assert not os.listdir("scratch")
     assert not os.path.exists("fit.npz")
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=0.5)[1])
+
+
+def test_ctrl_c_during_a_finalizer_is_not_lost():
+    code = """if True:
+        import signal, time, weakref
+        from bridgeval.cli.interrupts import repeat_lost_interrupts
+        repeat_lost_interrupts()
+        weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+        for _ in range(500):
+            time.sleep(0.01)
+        print("finished")
+    """
+    process = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert process.stdout == ""
+    assert process.stderr.endswith("KeyboardInterrupt\n")

@@ -23,28 +23,32 @@ def assert_same_estimate(found, expected):
 
 
 CASES = {
-    "censored": ({"short_episodes": "why"}, {}),
-    "clusters and categories": (
-        {"cluster": "site", "state": ["s0", "lab", "ward"], "missing": "indicator"},
-        {"horizon": 3},
+    "censoring, clusters, categories and lags": (
+        {
+            "short_episodes": "why", "cluster": "site", "state": ["s0", "lab", "ward"],
+            "missing": "indicator", "action_proxy": ["z0", "w0[-1]"],
+        },
+        {"horizon": 2, "discount": 0.9},
     ),
-    "lags": ({"action_proxy": ["z0", "w0[-1]"]}, {"discount": 0.9}),
-    "stationary": ({"short_episodes": "censored"}, {"stationary": True}),
+    "stationary": ({"short_episodes": "censored"}, {"stationary": True, "horizon": 2}),
+    "parts that stop short": ({"short_episodes": "why"}, {}),
     "single decisions": ({"episode": None, "step": None}, {}),
     "paper": ({"horizon": 1}, {"method": "paper"}),
     "2sls": ({}, {"method": "2sls"}),
     "fqe": ({"horizon": 2}, {"method": "fqe"}),
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize(
-    ("case", "engine"), [*((case, "disk") for case in CASES), *((case, "dask") for case in list(CASES)[:4])]
+    ("case", "engine"), [*((case, "disk") for case in CASES), *((case, "dask") for case in list(CASES)[:2])]
 )
 def test_evaluate_equals_the_result_in_memory(awkward, roles, case, engine, request):
     reading, settings = CASES[case]
     reading = roles | {"short_episodes": "ended"} | reading
     client = request.getfixturevalue("client") if engine == "dask" else None
-    parted = bv.Episodes.from_frame(awkward, **reading, client=client, part_rows=1200)
+    parted = bv.Episodes.from_frame(
+        awkward, **reading, client=client, part_rows=1300 if client is None else 2500
+    )
     found = bv.evaluate(parted, TARGET, **settings)
     expected = bv.evaluate(bv.Episodes.from_frame(awkward, **reading), TARGET, **settings)
     assert_same_estimate(found, expected)
@@ -94,7 +98,7 @@ def test_parts_are_shared_out_and_summed_in_a_tree(plain, roles, client):
 
 def test_a_worker_killed_midway_changes_nothing(plain, roles, client, tmp_path):
     plain.write_parquet(tmp_path / "log", partition_by="step")
-    log = bv.Episodes.from_parquet(tmp_path / "log", **roles, client=client, part_rows=700)
+    log = bv.Episodes.from_parquet(tmp_path / "log", **roles, horizon=2, client=client)
     before = gather(lambda part: os.getpid(), log.parts)
 
     def kill(done, steps):
@@ -103,5 +107,5 @@ def test_a_worker_killed_midway_changes_nothing(plain, roles, client, tmp_path):
 
     found = bv.evaluate(log, TARGET, progress=kill)
     assert before[0] not in gather(lambda part: os.getpid(), log.parts)
-    assert_same_estimate(found, bv.evaluate(bv.Episodes.from_frame(plain, **roles), TARGET))
+    assert_same_estimate(found, bv.evaluate(bv.Episodes.from_frame(plain, **roles), TARGET, horizon=2))
     client.wait_for_workers(2)

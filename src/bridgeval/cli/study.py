@@ -15,6 +15,7 @@ import bridgeval as bv
 
 from ..errors import SettingsError
 from ..shards import total
+from .interrupts import repeat_lost_interrupts
 from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
 from .output import tell
 
@@ -56,6 +57,7 @@ class Study:
 
         if self.log is None:
             raise SettingsError("No log is named. Give its path after the command, or in a --config file.")
+        repeat_lost_interrupts()
         if is_parquet(self.log) and not self.columns.wide:
             return Parquet.open(self.log)
         return bv.read_table(self.log, **given(self.file, Format))
