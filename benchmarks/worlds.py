@@ -173,6 +173,20 @@ class Guideline(Linear):
         return outcome._replace(reward=outcome.reward - 1.5 * a * np.clip(s[:, 0] - 0.6, 0, 1))
 
 
+@dataclass(frozen=True)
+class Modified(Linear):
+    """The state changes both how the hidden state matters and how it drives the action."""
+
+    def observe(self, rng, s, u):
+        return (
+            super().observe(rng, s, u)._replace(logged_action=flip(rng, expit(u * (0.7 + np.tanh(s[:, 1])))))
+        )
+
+    def advance(self, rng, step, s, u, a):
+        outcome = super().advance(rng, step, s, u, a)
+        return outcome._replace(reward=outcome.reward - u * s[:, 1])
+
+
 class BinaryProxies(Linear):
     """A binary hidden state with binary proxies, beside a continuous state."""
 
@@ -274,6 +288,8 @@ TUNED_ON = {
     "only-shared-curve": SharedCurve(proxy_strength=0),
     "thin-overlap": Guideline(share=0.2),
     "no-overlap": Guideline(),
+    "modified": Modified(),
+    "modified-and-faint": Modified(proxy_strength=0.55),
     "binary-proxies": BinaryProxies(),
     **{f"strength-{s}": Linear(proxy_strength=s) for s in (0.05, 0.1, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7)},
 }

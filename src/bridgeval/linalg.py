@@ -12,9 +12,9 @@ NEGLIGIBLE_VARIANCE = 1e-9
 
 def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
     """The directions that vary, as rows, and their standard deviations as a column."""
-    variances, axes = np.linalg.eigh(covariance)
-    varies = variances > NEGLIGIBLE_VARIANCE
-    return axes.T[varies], np.sqrt(variances[varies, None])
+    variances, axes = np.linalg.eigh(covariance) if len(covariance) != 1 else (covariance[0], np.ones((1, 1)))
+    first = variances.searchsorted(NEGLIGIBLE_VARIANCE)
+    return axes.T[first:], np.sqrt(variances[first:, None])
 
 
 def whitening(covariance: Floats) -> Floats:
@@ -62,8 +62,8 @@ class Span:
     """Orthonormal, shaped (rank, rows)."""
 
     def residual(self, columns: Floats) -> Floats:
-        result: Floats = columns - (columns @ self.basis.T) @ self.basis
-        return result
+        fitted: Floats = (columns @ self.basis.T) @ self.basis
+        return np.subtract(columns, fitted, out=fitted)
 
     def including(self, columns: Floats) -> "Span":
         if not len(columns):

@@ -51,9 +51,10 @@ def case(request):
 
 def assert_same(found, expected, scale=1.0, shift=0.0, tolerance=1e-4):
     """The tolerance is in standard errors."""
-    assert expected.identified
-    assert found.identified
-    assert (found.value - shift) / scale == pytest.approx(expected.value, abs=tolerance * expected.stderr)
+    assert found.identified == expected.identified
+    stderr = expected.scores.std() / np.sqrt(expected.episodes)
+    assert (found.value - shift) / scale == pytest.approx(expected.value, abs=tolerance * stderr)
+    assert found.scores.std() / abs(scale) == pytest.approx(expected.scores.std(), rel=tolerance)
     assert found.stderr / abs(scale) == pytest.approx(expected.stderr, rel=tolerance)
 
 

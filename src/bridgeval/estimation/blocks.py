@@ -70,7 +70,7 @@ class Blocks:
         """Only fitted rows have instruments, so the others are visited only for regressors alone."""
         count = len(self._all if needs is Needs.REGRESSORS else self._fitted)
         if self._kept is not None:
-            return map(function, self._kept[:count]) if count < 4 else each(function, self._kept[:count])
+            return each(function, self._kept[:count])
         return each(lambda index: function(self._build(index, needs)), range(count))
 
     def moments(self, responses: Floats) -> Moments:

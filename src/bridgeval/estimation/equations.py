@@ -29,9 +29,10 @@ class Solver:
     @cached_property
     def _factors(self) -> tuple[Floats, Floats, Floats, Floats]:
         """R_a = (M_a + L)^-1, R_a L, L R_a, and the inverse of the shared part's Schur complement."""
-        inverse = invert(self.matrix + np.diag(self.own_penalty))
+        identity = np.eye(len(self.own_penalty))
+        inverse = invert(self.matrix + identity * self.own_penalty)
         gather = self.own_penalty[:, None] * inverse
-        shared = invert(np.diag(self.shared_penalty) + (gather @ self.matrix).sum(0))
+        shared = invert(identity * self.shared_penalty + (gather @ self.matrix).sum(0))
         return inverse, inverse * self.own_penalty, gather, shared
 
     def solve_parts(self, right: Floats) -> tuple[Floats, Floats]:

@@ -22,7 +22,8 @@ class Group(IntEnum):
 # Before the data speak: the variance, as a share of the response's, that a linear group gives to differences
 # between actions, and that one curve or the smooth part has. Each counts as one observation.
 _LINEAR_SHARE, _CURVE_SHARE, _SMOOTH_SHARE = 0.1, 0.003, 0.03
-_ROUNDS = 2
+# Few rows say little about the variances, so a second round would hardly move them.
+_ROWS_FOR_TWO_ROUNDS = 750
 _LEAST_PENALTY = 1e-3
 
 
@@ -61,7 +62,7 @@ def tune(
 
     gram, cross, total = residual_sums
     current, spent = solver(start[groups], start[groups], 0.5), 0.0
-    for _ in range(_ROUNDS):
+    for _ in range(1 + (rows >= _ROWS_FOR_TWO_ROUNDS)):
         coefficients, common = current.solve_parts(targets)
         own_freedom, shared_freedom = current.degrees_of_freedom()
         spent = float(own_freedom.sum() + shared_freedom.sum())

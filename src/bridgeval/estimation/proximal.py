@@ -1,6 +1,7 @@
 """The design of the default method, and of `fqe` and `2sls`, which are special cases of it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from ..features.proxies import Canonical
 from ..features.sample import Sample
 from ..features.selection import instrument_terms, learn_metric, state_terms
 from ..features.terms import NO_TERMS
-from ..linalg import centred, inverse_root, pseudo_inverse, second_moments, whitening
+from ..linalg import centred, inverse_root, second_moments, whitening
 from ..settings import Settings, Space
 from ..shards import Shards, total
 from .design import Columns, Moments
@@ -124,10 +125,13 @@ class ProximalDesign:
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         actions, own = len(moments.rows), len(self.groups)
-        basis, groups = self._basis(moments.phi_phi.sum(0) / self.rows)
+        normaliser = _normaliser(self.bridge.smooth)
+        basis, groups = self._basis(moments.phi_phi.sum(0) / self.rows, normaliser)
+        if self._has_chosen_instruments:
+            normaliser = _normaliser(self.first_stage.action_proxy.smooth)
         exact = np.count_nonzero(groups < Group.SMOOTH)
 
-        instruments = _block_diagonal(basis[:exact, :own], self._instrument_normaliser())
+        instruments = _block_diagonal(basis[:exact, :own], normaliser)
         first_stage = np.zeros((actions, len(basis), instruments.shape[1]))
         first_stage[:, :exact] = instruments[:exact]
         if self._is_own_instrument:
@@ -155,16 +159,17 @@ class ProximalDesign:
         solver, spent = tune(matrix, targets, sums, groups, self.rows, flat, self.settings.penalty)
         return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4))
 
-    def _basis(self, moments: Floats) -> tuple[Floats, Ints]:
+    def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:
         """Whiten the state and its terms, and take the linear part out of what is penalised."""
-        ends = np.bincount(self.groups, minlength=Group.SMOOTH).cumsum()
-        raw = np.split(np.eye(len(moments)), ends)
-        if self.bridge.smooth is not None:
-            raw[Group.SMOOTH] = self.bridge.smooth.normaliser() @ raw[Group.SMOOTH]
+        ends = np.bincount(self.groups, minlength=Group.SMOOTH).cumsum().tolist()
+        whole = _block_diagonal(np.eye(ends[-1]), normaliser)
+        raw = [whole[start:stop] for start, stop in pairwise([0, *ends, len(whole)])]
 
         def beyond(rows: Floats, known: Floats) -> Floats:
-            cross = moments @ known.T
-            result: Floats = rows - rows @ cross @ pseudo_inverse(known @ cross) @ known
+            cross = moments @ known.T  # the known columns are white but for W, so a trace of ridge will do
+            result: Floats = rows - rows @ cross @ np.linalg.solve(
+                known @ cross + 1e-12 * np.eye(len(known)), known
+            )
             return result
 
         state = raw[Group.STATE] - raw[Group.STATE] @ moments[:, :1] * raw[Group.INTERCEPT]
@@ -187,9 +192,9 @@ class ProximalDesign:
     def _has_chosen_instruments(self) -> bool:
         return self.settings.instrument_space is not None or isinstance(self.bridge.smooth, CustomFeatures)
 
-    def _instrument_normaliser(self) -> Floats:
-        smooth = self.first_stage.action_proxy.smooth if self._has_chosen_instruments else self.bridge.smooth
-        return np.empty((0, 0)) if smooth is None else smooth.normaliser()
+
+def _normaliser(smooth: Smooth) -> Floats:
+    return np.empty((0, 0)) if smooth is None else smooth.normaliser()
 
 
 def _block_diagonal(first: Floats, second: Floats) -> Floats:

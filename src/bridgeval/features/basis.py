@@ -16,9 +16,6 @@ from .terms import Terms
 
 Smooth: TypeAlias = Nystrom | CustomFeatures | None
 
-# Curves are penalised alike along this many directions; more would only dilute them.
-MOST_CURVED_DIRECTIONS = 8
-
 
 def action_flags(rows: Step, actions: int) -> Floats:
     return np.asarray(np.arange(actions)[:, None] == rows.action, np.float64)
@@ -48,9 +45,7 @@ class StateBasis:
     def __call__(self, state: Floats) -> StateColumns:
         variables = self.scaling(state)
         scaled, (terms, curves) = variables[: len(self.scaling)], self.terms(variables)
-        return StateColumns(
-            scaled, np.concatenate([scaled, terms]), curves[: MOST_CURVED_DIRECTIONS * self.terms.curve_count]
-        )
+        return StateColumns(scaled, np.concatenate([scaled, terms]), curves)
 
 
 @dataclass(frozen=True)

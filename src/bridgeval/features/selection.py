@@ -39,7 +39,7 @@ def state_terms(pilot: Pilot, rows: int) -> tuple[Terms, Floats]:
     terms, shares = Dictionary(variables, directions, curve_count, len(state), len(state)).screen(
         pilot.actions_and_state, np.concatenate([pilot.unexplained, proxies, choices]), _FALSE_TERMS
     )
-    return terms, _bends(pilot, terms, shares)[: len(state), : len(state)]
+    return terms, _bends(pilot, terms, shares, len(variables))[: len(state), : len(state)]
 
 
 def instrument_terms(pilot: Pilot, basis: ActionProxyBasis, state: StateColumns) -> Terms:
@@ -79,7 +79,7 @@ def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends:
         order = np.roll(np.arange(len(inputs)), proxies)
         dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
         found = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS)
-        gradients[order[:, None], order] += _bends(pilot, *found)
+        gradients[order[:, None], order] += _bends(pilot, *found, len(inputs))
 
     axes, deviations = principal_axes(second_moments(centred(inputs)))
     sizes, turn = np.linalg.eigh((axes * deviations) @ gradients @ (axes * deviations).T)
@@ -89,8 +89,10 @@ def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends:
     return result
 
 
-def _bends(pilot: Pilot, terms: Terms, shares: Floats) -> Floats:
+def _bends(pilot: Pilot, terms: Terms, shares: Floats, size: int) -> Floats:
     """The terms' part of the gradient outer product, from the variance of the response that each explains."""
+    if not len(terms):
+        return np.zeros((size, size))
     variance = squares(pilot.unexplained) / len(pilot)
     spread = np.maximum(squares(pilot.contrasts).sum() / len(pilot), 1e-12)
     variance[len(pilot.responses) :] /= spread

@@ -1,6 +1,7 @@
 """Finding, among thousands of curves and products of columns, the few that predict something."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -9,19 +10,23 @@ from ..arrays import Floats, Ints
 from ..linalg import Span, squares
 
 _MOST_TERMS, _ROWS_PER_TERM = 48, 15
-_SHORTLIST = 80
-_PRODUCT_SHORTLIST, _PRODUCT_STATISTIC = 40, 6.0
+# A quick look in single precision keeps at most this many curves and products, with t^2 above the last.
+_CURVE_SHORTLIST, _PRODUCT_SHORTLIST, _PROMISING = 48, 32, 6.0
+# Curves are penalised alike along this many directions; more would only dilute them.
+MOST_CURVED_DIRECTIONS = 8
 _NONE = np.empty(0, np.intp)
 
 
 def curves(x: Floats, count: int) -> Floats:
-    """x^2, then bounded Chebyshev polynomials of x / sqrt(x^2 + 4). Shaped (columns, count, rows)."""
-    result = np.empty((len(x), count, x.shape[1]))
-    np.multiply(x, x, out=result[:, 0])
-    u = x / np.sqrt(result[:, 0] + 4)
+    """x^2, then bounded Chebyshev polynomials of x / sqrt(x^2 + 4). Shaped (count, columns, rows)."""
+    result = np.empty((count, *x.shape), x.dtype)
+    np.multiply(x, x, out=result[0])
+    u = x / np.sqrt(result[0] + 4)
     twice, before, last = 2 * u, 1.0, u
-    for k in range(1, count):
-        before, last = last, np.subtract(twice * last, before, out=result[:, k])  # type: ignore[assignment]
+    for curve in result[1:]:
+        np.multiply(twice, last, out=curve)
+        curve -= before
+        before, last = last, curve  # type: ignore[assignment]
     return result
 
 
@@ -41,13 +46,18 @@ class Terms:
         return len(self.chosen_curves) + len(self.left) + len(self.singles)
 
     def __call__(self, variables: Floats) -> tuple[Floats, Floats]:
-        """The chosen terms, and every curve along their directions."""
-        rows, count = variables.shape[1], len(self.directions) * self.curve_count
+        """The chosen terms, and every curve along the leading ones of their directions."""
+        rows = variables.shape[1]
         if not len(self):
             return np.empty((0, rows)), np.empty((0, rows))
-        family = curves(self.directions @ variables, self.curve_count).reshape(count, rows)
-        products = variables[self.left] * variables[self.right]
-        return np.concatenate([family[self.chosen_curves], products, variables[self.singles]]), family
+        family = curves(self.directions @ variables, self.curve_count)
+        direction, curve = np.divmod(self.chosen_curves, self.curve_count)
+        terms = family[curve, direction]
+        if len(self) > len(terms):
+            products = variables[self.left] * variables[self.right]
+            terms = np.concatenate([terms, products, variables[self.singles]])
+        leading = family[:, :MOST_CURVED_DIRECTIONS]
+        return terms, leading.reshape(self.curve_count * leading.shape[1], rows)
 
 
 NO_TERMS = Terms(np.empty((0, 0)), 1, _NONE, _NONE, _NONE, _NONE)
@@ -66,33 +76,53 @@ class Dictionary:
 
     def screen(self, known: Span, responses: Floats, false_alarms: float) -> tuple[Terms, Floats]:
         """Select terms that explain `responses` beyond `known`, with each term's share of each response."""
-        left, right = self._promising_products(responses)
-        singles = np.arange(self.partners, len(self.variables))
-        along = np.arange(len(self.directions) * self.curve_count)
-        candidates, _ = Terms(self.directions, self.curve_count, along, left, right, singles)(self.variables)
-        tests = (len(candidates) + self.leading * self.partners // 2) * len(responses)
-        threshold = float(chdtri(1, false_alarms / max(tests, 2)))
+        singles, curve_count = np.arange(self.partners, len(self.variables)), self.curve_count
+        tests = len(self.directions) * curve_count + len(singles) + self.leading * self.partners // 2
+        threshold = float(chdtri(1, false_alarms / max(tests * len(responses), 2)))
+        rough = self.variables.astype(np.float32)
+        scaled = (responses / np.sqrt(squares(responses) / rough.shape[1] + 1e-300)[:, None]).astype(
+            np.float32
+        )
+        along = self._promising_curves(rough, scaled, known.basis.astype(np.float32))
+        left, right = self._promising_products(rough, scaled)
+        if not len(along) + len(left) + len(singles):
+            return NO_TERMS, np.empty((0, len(responses)))
+        candidates, _ = self._terms(along, left, right, singles)(self.variables)
         chosen, shares = _forward_selection(candidates, known, responses, threshold)
+        if not len(chosen):
+            return NO_TERMS, shares
 
         kind = np.searchsorted([len(along), len(along) + len(left)], chosen, "right")
-        direction, curve = np.divmod(chosen[kind == 0], self.curve_count)
-        used = list(dict.fromkeys(direction.tolist()))
-        places = np.array([used.index(d) for d in direction], np.intp) * self.curve_count + curve
         pairs, alone = chosen[kind == 1] - len(along), chosen[kind == 2] - len(along) - len(left)
-        terms = Terms(
-            self.directions[used], self.curve_count, places, left[pairs], right[pairs], singles[alone]
-        )
-        return terms, shares[np.argsort(kind, kind="stable")]
+        terms = self._terms(along[chosen[kind == 0]], left[pairs], right[pairs], singles[alone])
+        return terms, shares[kind.argsort(kind="stable")]
 
-    def _promising_products(self, responses: Floats) -> tuple[Ints, Ints]:
+    def _terms(self, along: Ints, left: Ints, right: Ints, singles: Ints) -> Terms:
+        pairs = [divmod(curve, self.curve_count) for curve in along.tolist()]
+        used = list(dict.fromkeys(direction for direction, _ in pairs))
+        places = np.array([used.index(direction) * self.curve_count + k for direction, k in pairs], np.intp)
+        return Terms(self.directions[used], self.curve_count, places, left, right, singles)
+
+    def _promising_curves(self, variables: Any, responses: Any, known: Any) -> Ints:
+        """Rank the curves beyond `known`, without taking it out of each."""
+        family = curves(self.directions.astype(np.float32) @ variables, self.curve_count)
+        family = family.reshape(-1, variables.shape[1])
+        before, overlap = squares(family), family @ known.T
+        size = before - squares(overlap)
+        cross = family @ responses.T - overlap @ (known @ responses.T)
+        statistic = (cross * cross).max(1) / np.where(size > 1e-4 * before, size, np.inf)
+        statistic = statistic.reshape(self.curve_count, -1).T.ravel()
+        promising = (statistic > _PROMISING).nonzero()[0]
+        return promising[(-statistic[promising]).argsort()[:_CURVE_SHORTLIST]]
+
+    def _promising_products(self, variables: Any, responses: Any) -> tuple[Ints, Ints]:
         """Rank all products by matrix products, without forming any of them."""
-        x, y = self.variables[: self.leading], self.variables[: self.partners]
-        strongest = np.zeros((len(x), len(y)))
-        for response in responses / np.sqrt(squares(responses) / x.shape[1] + 1e-300)[:, None]:
-            np.maximum(strongest, np.abs((x * response) @ y.T), out=strongest)
-        statistic = np.triu(strongest**2 / ((x * x) @ (y * y).T + 1e-9), 1)
-        left, right = np.nonzero(statistic > _PRODUCT_STATISTIC)
-        best = np.argsort(-statistic[left, right])[:_PRODUCT_SHORTLIST]
+        x, y = variables[: self.leading], variables[: self.partners]
+        strongest = np.abs((responses[:, None] * x) @ y.T).max(0)
+        statistic = strongest**2 / ((x * x) @ (y * y).T + 1e-9)
+        left, right = (statistic > _PROMISING).nonzero()
+        left, right = left[left < right], right[left < right]
+        best = (-statistic[left, right]).argsort()[:_PRODUCT_SHORTLIST]
         return left[best], right[best]
 
 
@@ -100,33 +130,27 @@ def _forward_selection(
     candidates: Floats, known: Span, responses: Floats, threshold: float
 ) -> tuple[Ints, Floats]:
     """Add the candidate with the largest robust t^2 for any response, until none passes the threshold."""
-    rows, nothing = responses.shape[1], (_NONE, np.empty((0, len(responses))))
     before = squares(candidates)
     candidates = known.residual(candidates)
-    squared = candidates * candidates
-    new = squared.sum(1) > 1e-7 * before + 1e-12
-    cross, noise = candidates @ responses.T, squared @ (responses * responses).T + 1e-12
-    alone = (cross * cross / noise).max(1, initial=0) * new
-    if not alone.max(initial=0) > threshold:
-        return nothing
-    shortlist = np.argsort(-alone)[:_SHORTLIST]
-    shortlist = shortlist[alone[shortlist] > 3]
-    gram, cross = candidates[shortlist] @ candidates[shortlist].T, cross[shortlist]
-    size, variation = gram.diagonal().copy(), squares(responses) + 1e-300
-    noise, unexplained = noise[shortlist] / size[:, None], np.ones(len(responses))
+    size, cross = squares(candidates), candidates @ responses.T
+    noise = (np.square(candidates) @ np.square(responses).T + 1e-12) / (size[:, None] + 1e-300)
     # Terms that add the same span tie. Strength and novelty settle it, where rounding otherwise would.
-    tie_break = 1 + 1e-5 * (alone[shortlist] / alone.max() + size / before[shortlist])
-    chosen, shares = [], []
-    for _ in range(min(_MOST_TERMS, rows // _ROWS_PER_TERM)):
-        left = gram.diagonal()
-        gain = cross * cross / np.where(left > 1e-4 * size, left, np.inf)[:, None]
+    alone = (cross * cross / noise).max(1) / (size + 1e-300)
+    tie_break = 1 + 1e-5 * (alone / (alone + threshold) + size / (before + 1e-300))
+    least, variation = np.maximum(1e-4 * size, 1e-7 * before + 1e-12), squares(responses) + 1e-300
+    chosen, shares, unexplained = [], [], np.ones(len(responses))
+    factors = np.empty((min(_MOST_TERMS, responses.shape[1] // _ROWS_PER_TERM), len(candidates)))
+    for done, factor in enumerate(factors):  # a pivoted Cholesky factorisation, one row at a time
+        gain = cross * cross / np.where(size > least, size, np.inf)[:, None]
         statistic = (gain / (noise * unexplained)).max(1) * tie_break
         best = statistic.argmax()
         if statistic[best] < threshold:
             break
-        chosen.append(shortlist[best])
+        chosen.append(best)
         shares.append(gain[best] / variation)
         unexplained = np.maximum(unexplained - shares[-1], 1e-6)
-        slope = gram[:, best, None] / gram[best, best]
-        cross, gram = cross - slope * cross[best], gram - slope * gram[best]
-    return (np.array(chosen), np.array(shares)) if chosen else nothing
+        factor[:] = (candidates @ candidates[best] - factors[:done, best] @ factors[:done]) / np.sqrt(
+            size[best]
+        )
+        cross, size = cross - factor[:, None] * cross[best] / factor[best], size - factor * factor
+    return np.array(chosen, np.intp), np.array(shares).reshape(-1, len(responses))
