@@ -1,5 +1,7 @@
 from . import simulate as simulate
 from .data.episodes import Episodes as Episodes
+from .diagnostics.examination import diagnose as diagnose
+from .diagnostics.finding import Diagnostics as Diagnostics
 from .errors import BridgevalError as BridgevalError
 from .errors import DataError as DataError
 from .errors import FileError as FileError
@@ -14,6 +16,8 @@ from .features.kernels import Polynomial as Polynomial
 from .files.tables import read_table as read_table
 from .partitioned.log import PartitionedEpisodes as PartitionedEpisodes
 from .policies.policy import Policy as Policy
+from .report import plots as plots
+from .report.page import write_report as write_report
 from .results.comparison import Comparison as Comparison
 from .results.estimate import Estimate as Estimate
 from .results.result import Result as Result

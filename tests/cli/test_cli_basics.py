@@ -16,7 +16,7 @@ def test_help_imports_no_numerical_library():
     script = """
 import sys
 from bridgeval.cli import main
-for command in ([], ["demo"], ["evaluate"], ["inspect"], ["simulate"]):
+for command in ([], ["compare"], ["demo"], ["diagnose"], ["evaluate"], ["experiment"], ["inspect"], ["simulate"]):
     assert main([*command, "--help"]) == 0
 print(sorted({"numpy", "scipy", "polars"} & set(sys.modules)))
 """

@@ -1,6 +1,7 @@
 """The `bridgeval` command. Its modules import the numerical stack only inside functions, so help is quick."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from ..errors import BridgevalError
 from .compare import compare
 from .demo import demo
+from .diagnose import diagnose
 from .evaluate import evaluate
 from .experiment import experiment
 from .inspect import inspect
@@ -25,12 +27,14 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_none",
 )
-for command in (compare, demo, evaluate, experiment, inspect, simulate):
+for command in (compare, demo, diagnose, evaluate, experiment, inspect, simulate):
     app.command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    # A job scheduler's kill then removes temporary files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments)
         sys.stdout.flush()

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from os.path import expanduser
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import bridgeval as bv
 
 from ..errors import SettingsError
+from .options import Format, given
 from .output import progress_bar, tell
 from .study import Study
+
+if TYPE_CHECKING:
+    from ..data.log import Log
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of the summary.")]
 PolicyName = Annotated[
@@ -51,9 +56,28 @@ class Job:
         return cls(study, level, options)
 
     def compare(self, policies: dict[str, bv.Policy], report: Path | None, as_json: bool) -> bv.Comparison:
+        if report is not None:
+            return self.diagnose(policies, report, as_json).comparison
+        episodes = self._read(as_json)
+        with progress_bar() as progress:
+            return bv.compare(episodes, policies, progress=progress, **self.options)
+
+    def diagnose(self, policies: dict[str, bv.Policy], report: Path | None, as_json: bool) -> bv.Diagnostics:
+        """Without a report, there is one policy."""
+        study, episodes = self.study, self._read(as_json)
+        with progress_bar() as progress:
+            options = {"progress": progress, **self.options}
+            if report is None:
+                return bv.diagnose(episodes, next(iter(policies.values())), **options)
+            reading = given(study.file, Format) | given(study.columns)
+            source = {"log": study.log, "read with": json.dumps(reading, ensure_ascii=False)}
+            found = bv.write_report(report, episodes, policies, level=self.level, source=source, **options)
+        tell(f"Wrote the report to {report}.")
+        return found
+
+    def _read(self, as_json: bool) -> Log:
         episodes = self.study.read_episodes()
         if as_json:  # the summary has these notes itself
             for note in episodes.notes:
                 tell(note)
-        with progress_bar() as progress:
-            return bv.compare(episodes, policies, progress=progress, **self.options)
+        return episodes

@@ -19,7 +19,7 @@ _NAMES = [option.name for group in (Columns, FileOptions, Settings) for option i
 _ANY, _COMPOUND = "|".join(_NAMES), "|".join(name for name in _NAMES if "_" in name)
 _KEYWORD = re.compile(
     rf"""(?<!\w)'[^'\n]*' | "[^"\n]*"          # the user's own text, matched so that it stays as it is
-    | `({_ANY})=?` | (?<=\b[Ss]et\ )({_ANY})\b | \b({_ANY})=
+    | `({_ANY})=?` | (?<=\b[Ss]et\ )({_ANY})\b | \b({_ANY})=(?:True\b)?
     | (?<![\w./\\-])({_COMPOUND})\b(?!\.\w|\ =)  # with an underscore, it is no English word
     """,
     re.VERBOSE,

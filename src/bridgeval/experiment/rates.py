@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
 from ..arrays import Floats
-from ..report.style import METHOD_COLOURS, styled
+from ..report.style import METHOD_COLOURS, log_scale, styled
 from .grid import BY_HORIZON, BY_SIZE, METHODS, Cell
 
 
@@ -63,13 +63,12 @@ def plot_errors(errors: pl.DataFrame) -> Figure:
         axes, label = grid[curve.panel], f"{curve.method}, slope {curve.slope()[0]:.2f}"
         colour = METHOD_COLOURS[curve.method]
         axes.errorbar(curve.sizes, curve.errors, curve.stderrs, fmt="o-", ms=4, color=colour, label=label)
-        axes.set(xscale="log", yscale="log", xlabel=curve.varies, ylabel="mean absolute error")
+        axes.set(xscale="log", xlabel=curve.varies, ylabel="mean absolute error")
         axes.set_title(curve.panel.capitalize())
         axes.set_xticks(curve.sizes, [f"{size:.0f}" for size in curve.sizes])
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+    for axes in grid.values():
+        log_scale(axes)
         axes.legend()
     figure.suptitle(f"The paper's simulation: {errors['runs'][0]} runs a point, with one standard error")
     return figure

@@ -5,13 +5,22 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
 
 _Arguments = ParamSpec("_Arguments")
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#666666"
-METHOD_COLOURS = {"proximal": BLUE, "fqe": ORANGE, "2sls": GREEN, "paper": PINK}
+METHOD_COLOURS = {"proximal": BLUE, "fqe": ORANGE, "2sls": GREEN, "paper": PINK, "logged": GREY}
+METHOD_LABELS = {
+    "proximal": "proximal",
+    "fqe": "fqe (ignores confounding)",
+    "2sls": "2sls (linear)",
+    "paper": "paper (no interval)",
+    "logged": "mean logged return",
+}
 
 _STYLE: Any = {
     "font.size": 10,
@@ -37,3 +46,14 @@ def styled(plot: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
             return plot(*arguments, **keywords)
 
     return in_style
+
+
+def log_scale(axes: Axes) -> None:
+    """A logarithmic vertical axis with plain numbers. Call it after drawing."""
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    if high < 5 * low:  # room for two labels at least
+        axes.set_ylim(low / (margin := (5 * low / high) ** 0.5), high * margin)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))

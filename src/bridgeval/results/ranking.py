@@ -83,6 +83,17 @@ class Ranking(Exports):
     def differences_to_csv(self, path: str | os.PathLike[str]) -> None:
         write_csv(self.differences_frame(), path)
 
+    def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The two frames for reading: each estimate is one phrase, rounded to suit its interval."""
+        values, gaps = (
+            pl.Series([describe(found, self.level_of_each) for found in group.values()], dtype=pl.String)
+            for group in (self.estimates, self.differences)
+        )
+        return (
+            self.to_frame().select("rank", "policy", values.alias("value"), "could_be_best"),
+            self.differences_frame().select("policy", "versus", gaps.alias("difference")),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "level": self.level,
@@ -125,7 +136,7 @@ class Ranking(Exports):
 
     def _repr_html_(self) -> str:
         together = f"The {100 * self.level:g}% intervals all hold together."
-        return notebook_html([self.headline(), together, *self.notes], self.to_frame().drop("identified"))
+        return notebook_html([self.headline(), together, *self.notes], self.tables()[0])
 
 
 def level_of_each(covariance: Floats, level: float) -> float:

@@ -11,6 +11,15 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def brief(number: float) -> str:
+    """Two significant digits, or all those before the point."""
+    return f"{number:,.0f}" if 9.95 <= abs(number) < 1e9 else f"{number:#.2g}" if number else "0"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else "p > 0.99" if p > 0.99 else f"p = {p:.2g}"
+
+
 def cell(value: object) -> str:
     """One value of a table, on one line."""
     if value is None:

@@ -1,0 +1,151 @@
+"""The entry point: fit, measure, refit, and judge."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Floats
+from ..data.episodes import Episodes
+from ..data.log import Log
+from ..errors import BridgevalError
+from ..estimation.backward import FittedStep, at_logged_action
+from ..estimation.course import Transitions
+from ..estimation.weights import Weighted, Weights
+from ..evaluation import check_arguments, conclude
+from ..fitting import Fitted, FittedPolicy, Progress, fit
+from ..linalg import squares
+from ..parallel import on_all_cores
+from ..policies.policy import Policy
+from ..settings import Method, Options, Settings
+from ..shards import Shards, gather, total
+from . import step_verdicts, verdicts
+from .drift import drift_statistics
+from .finding import TITLES, Diagnostics, Finding, unavailable
+from .refits import paired_difference, refit
+from .sampling import draw_episodes
+from .steps import measure_steps, tabulate
+
+# Refits of a larger log use a sample of this many rows, or of this many episodes if that is more.
+_REFIT_ROWS, _REFIT_EPISODES = 50_000, 5000
+_INFLUENTIAL = 10
+_STAGES, _TICKS = 4, 100
+
+
+def diagnose(
+    episodes: Log,
+    policy: Policy,
+    *,
+    horizon: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Diagnostics:
+    """Evaluate `policy`, and check what the answer rests on. The options are those of `evaluate`."""
+    return examine(episodes, {"policy": policy}, "policy", Settings.of(options), horizon, progress)
+
+
+def examine(
+    episodes: Log,
+    policies: Mapping[str, Policy],
+    name: str,
+    settings: Settings,
+    horizon: float | None,
+    progress: Progress | None,
+    more_methods: Sequence[Method] = (),
+) -> Diagnostics:
+    """Fit all the policies, and diagnose the one with this name."""
+    check_arguments(episodes, policies)
+    place, weighed, failures = list(policies).index(name), [], {}
+
+    def stage(number: int) -> Callable[[int, int], object]:
+        return lambda done, work: (
+            progress and progress(number * _TICKS + _TICKS * done // work, _STAGES * _TICKS)
+        )
+
+    def observe(step: FittedStep, _: Shards[Floats], weights: Weights) -> None:
+        chances = step.probabilities if step.correction else None
+        sums, sizes = total(_weight_sums, step.layer.transitions, weights.rows, chances)
+        weighed.append((step, np.nan_to_num(sums**2 / sizes, posinf=0)))
+
+    chosen = fit(
+        episodes, [*policies.values()], settings, horizon=horizon, progress=stage(0), observer=observe
+    )
+    fits, course, own = {settings.method: chosen}, chosen.course, chosen.policies[place]
+    comparisons = {str(settings.method): conclude(chosen, list(policies), settings)}
+    methods: list[Method] = ["proximal", "fqe", *more_methods]
+    for method in methods:
+        if method not in fits:
+            untuned = _untuned(settings, method)
+            try:
+                fits[method] = fit(episodes, [*policies.values()], untuned, horizon=horizon)
+                comparisons[method] = conclude(fits[method], list(policies), untuned)
+            except BridgevalError as error:
+                failures[method] = str(error)
+    default = (fits.get("proximal") or fits.get("fqe") or chosen).policies[place]
+    with on_all_cores():
+        measured = measure_steps(course, own, default, settings, stage(1))
+        steps = {id(step) for step in own.steps}
+        table = tabulate(measured, [sizes[own.place] for step, sizes in weighed if id(step) in steps], course)
+
+    result, confounding = comparisons[settings.method][name], None
+    if "proximal" in fits and "fqe" in fits:
+        confounding = paired_difference(chosen, fits["proximal"].policies[place], fits["fqe"].policies[place])
+    influential = _influential(chosen, own).head(_INFLUENTIAL if result.identified else 0)
+    findings = [
+        *step_verdicts.judge(table, measured, settings.method, failures.get("proximal")),
+        verdicts.influence(result, influential),
+        verdicts.confounding(confounding, settings.method, failures.get("proximal") or failures.get("fqe")),
+    ]
+
+    log = episodes.first_steps(course.log.horizon) if course.log.horizon < episodes.horizon else episodes
+    sample = draw_episodes(log, max(_REFIT_ROWS // log.horizon, _REFIT_EPISODES), settings.seed)
+    alone = replace(chosen, policies=[own], findings=[own.finding], order=[0]) if sample is log else None
+    refits = None
+    try:
+        refits = refit(sample, policies[name], settings, horizon, alone, stage(2))
+        findings += [verdicts.regularisation(refits, result), verdicts.leave_one_out(refits, result)]
+    except BridgevalError as error:
+        why = f"A sample of {len(sample):,} episodes is too small to refit: {error}"
+        findings += [unavailable(check, why) for check in ("regularisation", "leave_one_proxy_out")]
+    findings.append(_drift(sample, _untuned(settings, "proximal" if "proximal" in fits else "fqe")))
+    stage(3)(1, 1)
+
+    findings.sort(key=lambda finding: list(TITLES).index(finding.name))
+    correlations = tuple(step.correlations for step in measured)
+    return Diagnostics(
+        name, comparisons, tuple(findings), table, correlations, influential, confounding, refits
+    )
+
+
+def _untuned(settings: Settings, method: Method) -> Settings:
+    shared = ("discount", "seed", "reward_range", "stationary", "device")
+    return Settings(method, **{name: getattr(settings, name) for name in shared})
+
+
+def _weight_sums(part: Transitions, found: Weighted, chances: Floats | None) -> tuple[Floats, Floats]:
+    """Under the second bridge equation, a row counts by its weight times the policy's probability."""
+    weights = found.weights if chances is None else found.weights * at_logged_action(chances, part)
+    return weights.sum(1), squares(weights)
+
+
+def _influential(fitted: Fitted, own: FittedPolicy) -> pl.DataFrame:
+    log, scores = fitted.course.log, own.finding.scores
+    with np.errstate(all="ignore"):
+        mean = total(np.sum, scores) / len(log)
+        found = pl.concat(gather(_furthest, log.parts, scores, mean), how="vertical_relaxed")
+    found = found.with_columns(pl.col("shift") / (len(log) - 1))
+    return found.sort(-pl.col("shift").abs(), "episode")
+
+
+def _furthest(part: Episodes, scores: Floats, mean: float) -> pl.DataFrame:
+    frame = pl.DataFrame({"episode": part.ids, "shift": mean - scores[0]})
+    return frame.top_k(_INFLUENTIAL, by=pl.col("shift").abs())
+
+
+def _drift(sample: Episodes, settings: Settings) -> Finding:
+    if sample.horizon == 1:
+        return unavailable("drift", "The log has only one step.")
+    with on_all_cores():
+        return verdicts.drift(drift_statistics(sample, settings), settings.stationary)

@@ -1,0 +1,104 @@
+"""Testing that a fitted bridge's residuals have mean zero, allowing for the error of the fit itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ..arrays import Floats
+from ..data.step import Step
+from ..estimation.backward import Fit, at_logged_action
+from ..estimation.blocks import Blocks
+from ..estimation.course import by_unit
+from ..estimation.regression import Regression, regress
+from ..estimation.weights import Aim, solve_weights
+from ..features.basis import action_flags
+from ..features.sample import Sample
+from ..linalg import squares, whitening
+from ..settings import Settings
+from ..shards import Shards
+
+# A misfit below this share of the response's spread is no evidence, however little noise there is.
+_NEGLIGIBLE = 0.003
+_WEIGHT_PENALTY = 0.2
+
+
+class Statistic(NamedTuple):
+    chi_squared: float
+    freedom: int
+
+    @property
+    def p_value(self) -> float | None:
+        return float(chdtrc(self.freedom, self.chi_squared)) if self.freedom else None
+
+
+NO_STATISTIC = Statistic(0.0, 0)
+
+
+def overall_p_value(statistics: Sequence[Statistic]) -> float | None:
+    """Half the level goes to a fault that all share, and half to a fault in any one."""
+    tested = [statistic for statistic in statistics if statistic.freedom]
+    if len(tested) < 2:
+        return tested[0].p_value if tested else None
+    sizes, freedoms = np.transpose(tested)
+    return float(
+        min(1, 2 * chdtrc(freedoms.sum(), sizes.sum()), 2 * len(tested) * chdtrc(freedoms, sizes).min())
+    )
+
+
+def chi_squared(terms: Floats, keys: Floats, allowance: Floats | float = 0.0) -> Statistic:
+    """Whether the rows of `terms` sum to zero. With no centring, few units make it err toward yes."""
+    sums = by_unit(terms, np.unique(keys, return_inverse=True)[1])
+    covariance = sums @ sums.T + allowance
+    if not np.isfinite(covariance).all():
+        return NO_STATISTIC
+    scale = np.sqrt(covariance.diagonal()) + 1e-150
+    root = whitening(covariance / np.outer(scale, scale))
+    return Statistic(float(squares(root @ (sums.sum(1) / scale))), len(root))
+
+
+@dataclass(frozen=True)
+class TrialFit:
+    """The estimator's regression on the first rows of a sample, and its predictions for all of them."""
+
+    sample: Sample
+    regression: Regression
+    coefficients: Floats
+    values: Floats
+    """Shaped (actions, responses, rows)."""
+    response: Floats
+    """The first response, which chose the features."""
+
+    @classmethod
+    def of(cls, rows: Step, fitted: int, responses: Floats, actions: int, settings: Settings) -> "TrialFit":
+        sample = Sample(rows, fitted, None, np.arange(len(rows)) / np.pi % 1)
+        regression, theta = regress(
+            Shards([sample]), Shards([responses[:, :fitted]]), slice(1), actions, settings
+        )
+        return cls(sample, regression, theta, regression.rows.total(Blocks.predict, theta), responses[0])
+
+    @property
+    def residuals(self) -> Floats:
+        result: Floats = self.response - at_logged_action(self.values[:, :1], self.sample, slice(None))[0]
+        return result
+
+    def test(self, functions: Floats, keys: Floats) -> Statistic:
+        """Whether sum g r = 0 for each function g of (Z, S, A), given at all rows.
+
+        The fit's error enters that sum as it enters a policy's value, so the same weights take it out.
+        """
+        count, fitted, residuals = len(functions), self.sample.known, self.residuals
+        if self.regression.is_constant or not count:
+            return NO_STATISTIC
+        masses = action_flags(self.sample.rows, len(self.values))[:, None] * functions
+        aim = Aim(masses, np.empty((0, count, fitted)), np.zeros(count), np.zeros((count, fitted)))
+        repeated: Shards[Floats] = Shards([np.tile(residuals[:fitted], (count, 1))])
+        fit = Fit(self.regression, self.coefficients[:, :, [0] * count], repeated)
+        found = solve_weights(fit, Shards([aim]), _WEIGHT_PENALTY, leave_one_out=True)
+        weights, leverage, _ = found.rows.handles[0]
+        left = functions.copy()
+        left[:, :fitted] = (functions[:, :fitted] - weights) / (1 - leverage)
+        floor = _NEGLIGIBLE**2 * self.response.var() * len(keys) * functions @ functions.T
+        return chi_squared(left * residuals, keys, found.unbalanced + floor)

@@ -1,0 +1,154 @@
+"""One self-contained HTML page with the answer and the reasons to believe it."""
+
+import json
+import os
+import platform
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from importlib.resources import files
+from io import BytesIO
+from typing import Unpack
+
+import polars as pl
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from ..data.labels import listing
+from ..data.log import Log
+from ..data.schema import ROLES
+from ..diagnostics.examination import examine
+from ..diagnostics.finding import NOTHING, Diagnostics
+from ..errors import PolicyError
+from ..evaluation import check_arguments, compare
+from ..files.writing import atomic_write
+from ..fitting import Progress
+from ..policies.policy import Policy
+from ..results.estimate import check_level
+from ..results.exports import html_table
+from ..results.text import printable
+from ..results.wording import describe
+from ..settings import Options, Settings
+from . import plots
+from .assumptions import assumptions
+
+_PACKAGES = ("bridgeval", "numpy", "scipy", "polars")
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    episodes: Log,
+    policies: Policy | Mapping[str, Policy],
+    *,
+    focus: str | None = None,
+    level: float = 0.95,
+    source: Mapping[str, object] | None = None,
+    horizon: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Diagnostics:
+    """Evaluate one policy or several named ones, write the page, and return the diagnostics.
+
+    Args:
+        focus: The policy to diagnose; by default the one with the highest estimate.
+        source: Facts to record with the settings, such as the log's file and how it was read.
+
+    The other options are those of `evaluate`.
+    """
+    named = {"policy": policies} if isinstance(policies, Policy) else policies
+    check_arguments(episodes, named)
+    check_level(level)
+    settings = Settings.of(options)
+    if focus is not None and focus not in named:
+        raise PolicyError(f"No policy is named {focus!r}. Use one of {listing(named)}.")
+    with atomic_write(path) as draft:  # entered first, so that a bad path costs no fitting
+        if focus is None and len(named) > 1:
+            ranking = compare(episodes, named, horizon=horizon, **options).ranking(level)
+            focus = next(name for name in ranking.estimates if name in named)
+        name = next(iter(named)) if focus is None else focus
+        found = examine(episodes, named, name, settings, horizon, progress, ["2sls"])
+        record = [*(source or {}).items(), *_record(episodes, named, found)]
+        draft.write_text(_render(found, level, assumptions(episodes, found.result), record), encoding="utf-8")
+    return found
+
+
+def _render(found: Diagnostics, level: float, assumed: list[str], record: list[tuple[str, object]]) -> str:
+    comparison, result = found.comparison, found.result
+    figures = {
+        "forest": plots.forest(found.comparisons, level),
+        "value_by_step": plots.value_by_step(*(other[found.name] for other in found.comparisons.values())),
+        "proxy_strength": plots.proxy_strength(found),
+        "ill_posedness": plots.ill_posedness(found),
+        "overlap": plots.overlap(found),
+        "weights": plots.weights(found),
+        "stability": plots.stability(found, level),
+        "leave_one_out": plots.leave_one_out(found, level),
+    }
+    ranking = comparison.ranking(level) if len(comparison) > 1 else None
+    environment = Environment(autoescape=True, undefined=StrictUndefined, finalize=_as_text)
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+        diagnostics=found,
+        result=result,
+        nothing=NOTHING,
+        answer=([] if ranking is None else [ranking.headline()]) + _answer(found, level),
+        problems=[finding.title for finding in found.findings if finding.status == "problem"],
+        percent=f"{100 * level:g}%",
+        plots={name: _data_address(figure) for name, figure in figures.items()},
+        ranking=ranking and [_table(frame) for frame in ranking.tables()],
+        influential=_table(found.influential) if len(found.influential) else None,
+        steps=_table(found.steps),
+        assumptions=assumed,
+        record=record,
+    )
+
+
+def _answer(found: Diagnostics, level: float) -> list[str]:
+    result, comparison = found.result, found.comparison
+    lines = result.summary(level).splitlines()
+    if not result.identified:
+        return lines
+    subject = f"The policy ({result.policy})" if len(comparison) == 1 else repr(found.name)
+    opening = f"{subject} would earn {describe(result, level)} per episode."
+    brackets = f"Brackets hold {100 * level:g}% intervals."
+    if result.logged_value is not None:
+        gain = describe(comparison.difference(found.name, comparison.logged_name), level)
+        brackets = f"Its gain over the logging policy is {gain}. {brackets}"
+    return [opening, brackets, *lines[2:]]
+
+
+def _record(
+    episodes: Log, policies: Mapping[str, Policy], found: Diagnostics
+) -> Iterator[tuple[str, object]]:
+    schema, result = episodes.schema, found.result
+    yield "episodes", f"{len(episodes):,}, of up to {episodes.horizon} steps"
+    for role in ("episode", "step", "cluster", "action", "reward"):
+        if (column := getattr(schema, role)) is not None:
+            yield f"{role} column", column
+    yield from ((role, ", ".join(getattr(schema, role)) or "none") for role in ROLES)
+    for name, policy in policies.items():
+        saved = policy.to_dict()
+        yield name, policy.description if saved is None else json.dumps(saved, ensure_ascii=False)
+    yield "horizon", result.horizon
+    yield from ((name, value) for name, value in vars(result.settings).items() if value is not None)
+    versions = [f"{package} {version(package)}" for package in _PACKAGES]
+    yield "versions", ", ".join([*versions, f"Python {platform.python_version()}"])
+
+
+def _as_text(value: object) -> object:
+    return value if isinstance(value, Markup) else printable(str(value))
+
+
+def _table(frame: pl.DataFrame) -> Markup:
+    return Markup(f'<div class="scroll">{html_table(frame)}</div>')
+
+
+def _data_address(figure: Figure) -> str:
+    """Labels stay text, so that the browser's fonts draw the scripts that matplotlib's lacks."""
+    image = BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "bridgeval"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
