@@ -16,8 +16,8 @@ def test_help_imports_no_numerical_library():
     script = """
 import sys
 from bridgeval.cli import main
-for command in ([], ["compare"], ["demo"], ["diagnose"], ["evaluate"], ["experiment"], ["inspect"], ["simulate"]):
-    assert main([*command, "--help"]) == 0
+for command in ("", "compare", "demo", "diagnose", "evaluate", "experiment", "inspect", "simulate"):
+    assert main([*command.split(), "--help"]) == 0
 print(sorted({"numpy", "scipy", "polars"} & set(sys.modules)))
 """
     run = subprocess.run([sys.executable, "-X", "utf8", "-c", script], capture_output=True, check=True)

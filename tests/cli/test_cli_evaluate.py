@@ -78,11 +78,19 @@ def test_missing_values_need_a_choice_which_is_then_noted(cli, choice):
 
 
 def test_a_note_shows_how_the_log_was_read(cli):
-    actions = cli.table["action"].replace_strict({0: "low", 1: "high"}).scatter(0, "HIGH")
+    actions = cli.table["action"].replace_strict({0: "low", 1: "high"}).scatter(0, "hihg")
     cli.table.with_columns(actions, s1=pl.format("{} mg", pl.col("s1").sign())).write_csv("log.csv")
     err = cli.run(f"evaluate log.csv {cli.roles} --always low --method fqe")[2]
-    assert "'HIGH' (1)" in err
+    assert "'hihg' (1)" in err
     assert "Categories: 's1' (2 levels)" in err
+
+
+def test_one_action_in_two_spellings_is_refused_unless_declared(cli):
+    actions = cli.table["action"].replace_strict({0: "low", 1: "high"}).scatter(0, "HIGH")
+    cli.table.with_columns(actions).write_csv("log.csv")
+    line = f"evaluate log.csv {cli.roles} --always low --method fqe"
+    assert "'HIGH', 'high', which look like one action" in cli.error(line)
+    assert "'HIGH' (1)" in cli.run(f"{line} --categorical action")[2]
 
 
 def test_a_saved_result_loads(cli):
