@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 
 NEGLIGIBLE_VARIANCE = 1e-9
 """Among columns of unit scale, a direction that varies less than this is rounding error."""
@@ -52,6 +52,15 @@ def centred(columns: Floats) -> Floats:
 def second_moments(columns: Floats) -> Floats:
     result: Floats = columns @ columns.T / columns.shape[1]
     return result
+
+
+def by_unit(values: Floats, units: Ints | None) -> Floats:
+    """Sum (k, rows) within each independent unit."""
+    if units is None:
+        return values
+    units = units[: values.shape[1]]
+    size = units.max(initial=-1) + 1
+    return np.array([np.bincount(units, row, size) for row in values], np.float64).reshape(len(values), size)
 
 
 @dataclass(frozen=True)

@@ -230,7 +230,8 @@ def _record(part: Transitions, following: Floats) -> tuple[Sample, Floats]:
     rows = part.rows.take(chosen)
     rows = _as_state(rows, rows.state, rows.reward_proxy, rows.action_proxy, rows.reward)
     values = following[:, part.successors] if following.shape[1] else np.zeros((len(following), len(went_on)))
-    return Sample(rows, len(went_on), None, part.tickets[chosen]), values
+    units = None if part.units is None else part.units[chosen]
+    return Sample(rows, len(went_on), units, part.tickets[chosen]), values
 
 
 def _impute(blocks: Blocks, theta: Floats, responses: Floats) -> tuple[Floats, Floats]:

@@ -70,15 +70,6 @@ class Course:
         return apply(_clusters, self.log.parts)
 
 
-def by_unit(values: Floats, units: Ints | None) -> Floats:
-    """Sum (k, rows) within each independent unit."""
-    if units is None:
-        return values
-    units = units[: values.shape[1]]
-    size = units.max(initial=-1) + 1
-    return np.array([np.bincount(units, row, size) for row in values], np.float64).reshape(len(values), size)
-
-
 def _clusters(part: Episodes) -> Ints | None:
     return None if part.clusters is None else np.unique(part.clusters, return_inverse=True)[1]
 

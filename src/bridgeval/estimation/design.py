@@ -52,7 +52,7 @@ class Design(Protocol):
     def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns: ...
 
     def evenness(self, moments: Moments) -> Floats:
-        """For each action, how much Z varies within it, in its weakest direction and relative to all actions."""
+        """How much Z varies within each action, in its weakest direction and relative to all actions."""
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
         """`tuning` picks the standardised reference responses among those in `moments`."""

@@ -11,10 +11,11 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..features.basis import action_flags
 from ..features.sample import Sample
+from ..linalg import by_unit
 from ..settings import Settings
 from ..shards import Shards, apply, split, total
 from .backward import TOLERANCE, FittedStep, at_logged_action, diverged
-from .course import Course, Transitions, by_unit
+from .course import Course, Transitions
 from .identification import Audit, Flow, Obstacle
 from .weights import Aim, Weighted, Weights, solve_weights
 

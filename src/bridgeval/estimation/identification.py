@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..data.schema import ROLES
 from ..features.sample import Sample
-from ..linalg import squares
+from ..linalg import by_unit, squares
 from ..settings import Settings
 from ..shards import Shards, add, apply, total
 from .backward import Fit, FittedStep
-from .course import Course, by_unit
+from .course import Course
 from .leftovers import Leftovers, leftover_sums
 from .overlap import FEWEST_ROWS, Coverage
 from .weights import Aim, Weighted, Weights
@@ -162,7 +162,7 @@ class Audit:
             return
         names = self._schema.encoded_names("state") + self._schema.encoded_names("reward_proxy")
         coverage = Coverage.of(rows.sample, basis, _actions, len(labels), masses)
-        for gap, size, mass, where in coverage.regions(coverage.gaps(self._is_dependent), masses, names):
+        for gap, size, mass, where in coverage.regions(coverage.gaps(), masses, names):
             taken = f"The policy takes {labels[gap.label]!r}{when} {where} ({size:,} rows)"
             cause = f"{taken}, and the log never does."
             yield mass, Obstacle(cause, _MORE_OVERLAP) if gap.is_wall else None
@@ -191,7 +191,7 @@ class Audit:
             names = [*(name for role in ROLES for name in schema.encoded_names(role)), schema.reward]
             lost = apply(lambda part: part.sum(0)[None], masses)
             coverage = Coverage.of(rows.sample, basis, _is_cut_off, 2, lost)
-            walls = [gap for gap in coverage.gaps(self._is_dependent) if gap.is_wall and gap.label == 0]
+            walls = [gap for gap in coverage.gaps() if gap.is_wall and gap.label == 0]
             regions += [(region.mass, region.where) for region in coverage.regions(walls, lost, names)]
         when, shorter = (f" at step {number}", f", or set the horizon to {number}") if number else ("", "")
         remedy = f"Follow some of those episodes further{shorter}."
@@ -233,18 +233,14 @@ class Audit:
         self._covariance += terms * np.outer(factor, factor)
         if weak.any():
             why = (
-                f"among rows with action {self._schema.actions[share[:, weak].min(1).argmin()]!r}, the action "
-                "proxy cannot tell the hidden states apart"
+                f"among rows with action {self._schema.actions[share[:, weak].min(1).argmin()]!r}, the "
+                "action proxy cannot tell the hidden states apart"
                 if overall > WEAKEST_PROXIES
                 else f"given state and action, their correlation of {correlation:.2f} in {rows:,} rows "
                 "cannot be told from noise"
             )
             remedy = "Use proxies that measure the hidden state more closely, or log many more episodes."
             yield weak * np.abs(by_action).sum(0), Obstacle(f"The proxies are too weak{when}: {why}.", remedy)
-
-    @property
-    def _is_dependent(self) -> bool:
-        return self._course.stationary or self._schema.cluster is not None
 
 
 def _actions(sample: Sample) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..arrays import Floats, Ints
-from .course import by_unit
+from ..linalg import by_unit
 
 _LEVEL = 0.01
 # Adjusting for a noisy measure of a confounder removes only its reliable share of the bias.

@@ -105,9 +105,13 @@ class Coverage:
                 found.append((int(policy), int(self.scores.basis.scaling.kept[column])))
         return found
 
-    def gaps(self, dependent: bool) -> list[Gap]:
+    def gaps(self) -> list[Gap]:
         """For each label, every wall, or else the longest stretch of any score in which it never occurs."""
-        counts = self.counts / self._design_effect() if dependent else self.counts
+        gaps = self._gaps(self.counts)
+        # Rows that come in runs leave stretches empty by chance. Measuring that is rarely needed.
+        return self._gaps(self.counts / self._design_effect()) if any(gap.is_wall for gap in gaps) else gaps
+
+    def _gaps(self, counts: Floats) -> list[Gap]:
         below = np.zeros((*counts.shape[:2], _BINS + 1))
         counts.cumsum(2, out=below[:, :, 1:])
         rows_below, hits = below.sum(1), below[0, :, -1]

@@ -112,7 +112,7 @@ class ProximalDesign:
         return Columns(regressors, bridge.stack(state, predicted, instrument_space), probes)
 
     def evenness(self, moments: Moments) -> Floats:
-        given, rank = np.count_nonzero(self.groups < Group.PROXY), self.first_stage.rank
+        given, rank = int(np.count_nonzero(self.groups < Group.PROXY)), self.first_stage.rank
         free_rows = moments.rows - given
         if not rank or free_rows.max() < _ENOUGH_ROWS:
             return np.ones(len(free_rows))

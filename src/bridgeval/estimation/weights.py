@@ -54,7 +54,7 @@ class Weights:
     unbalanced: Floats
     """The covariance, across policies, of what the features left unbalanced could be worth."""
     debiasing: Floats
-    """How much the weighted residuals add to the plug-in estimate: through the features, and the first extra."""
+    """What the weighted residuals add to the plug-in estimate: through the features, and the first extra."""
     debiasing_variance: Floats
     """How much they would add by chance, were the penalties a correct prior."""
 

@@ -79,25 +79,36 @@ def _candidates(sample: Sample, responses: Floats, spread: Spread, share: float)
 
 def _drawn(
     sample: Sample, responses: Floats, candidates: tuple[Ints, Floats] | None, tickets: Floats | None
-) -> tuple[Step, Floats]:
-    if candidates is None or tickets is None:
-        return sample.rows.take(slice(sample.known)), responses
-    chosen = candidates[0][np.isin(candidates[1][1], tickets)]
-    return sample.rows.take(chosen), responses[:, chosen]
+) -> tuple[Step, Ints | None, Floats]:
+    chosen: Ints | slice = slice(sample.known)
+    if candidates is not None and tickets is not None:
+        chosen = candidates[0][np.isin(candidates[1][1], tickets)]
+    return (
+        sample.rows.take(chosen),
+        None if sample.units is None else sample.units[chosen],
+        responses[:, chosen],
+    )
 
 
 def draw_rows(
     sample: Shards[Sample], responses: Shards[Floats], spread: Spread, size: int, seed: int
-) -> tuple[Step, Floats]:
-    """Rows evenly spaced in their distance from the centre, which no order or unit changes."""
+) -> tuple[Step, Ints | None, Floats]:
+    """Rows evenly spaced in their distance from the centre, which no order or scale changes.
+
+    With them come their independent units and their responses.
+    """
     rows, candidates, tickets = spread.counts.sum(), None, None
     if rows > size:
         candidates = apply(_candidates, sample, responses, spread, max(_MOST_CANDIDATES, 2 * size) / rows)
         radius, tickets = np.concatenate(gather(lambda found: found[1], candidates), 1)
         places = (np.arange(size) + offset(seed)) * (len(radius) / size)
         tickets = tickets[np.argsort(radius + 1e-10 * tickets)[places.astype(np.intp)]]
-    steps, parts = zip(*gather(_drawn, sample, responses, candidates, tickets), strict=True)
+    steps, units, parts = zip(*gather(_drawn, sample, responses, candidates, tickets), strict=True)
     if len(steps) == 1:
-        return steps[0], parts[0]
+        return steps[0], units[0], parts[0]
+    joined = None
+    if units[0] is not None:  # each part numbers its units from 0
+        labels = np.concatenate([own * len(units) + index for index, own in enumerate(units)])
+        joined = np.unique(labels, return_inverse=True)[1]
     columns = (np.concatenate([getattr(step, item.name) for step in steps]) for item in fields(Step))
-    return Step(*columns), np.concatenate(parts, 1)
+    return Step(*columns), joined, np.concatenate(parts, 1)

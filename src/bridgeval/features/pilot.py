@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..data.step import Step
 from ..linalg import Span, centred
 from ..shards import Shards
@@ -20,6 +20,7 @@ class Pilot:
     """A sample of one step, with the scalings of the state, the reward proxy and the action proxy."""
 
     rows: Step
+    units: Ints | None
     responses: Floats
     """What a bridge must fit under the reference policies, centred and scaled."""
     action_shares: Floats
@@ -33,14 +34,14 @@ class Pilot:
     ) -> "Pilot":
         # Enough rows to find any term that could bias the answer by a fraction of its standard error.
         size = max(LEAST_PILOT, int(30 * np.sqrt(spread.counts.sum())))
-        rows, drawn = draw_rows(sample, responses, spread, size, seed)
+        rows, units, drawn = draw_rows(sample, responses, spread, size, seed)
         scalings, shares = spread.scalings, spread.counts / spread.counts.sum()
         columns = tuple(scale(role) for scale, role in zip(scalings, roles(rows), strict=True))
         if tame and (wild := wild_columns(np.concatenate(columns))).any():
             by_role = np.split(wild, np.cumsum([len(part) for part in columns[:-1]]))
             scalings = tuple(map(Scaling.taming, scalings, columns, by_role))
             columns = tuple(scale(role) for scale, role in zip(scalings, roles(rows), strict=True))
-        return cls(rows, centred(spread.standardise(drawn)), shares, scalings, columns)
+        return cls(rows, units, centred(spread.standardise(drawn)), shares, scalings, columns)
 
     def __len__(self) -> int:
         return len(self.rows)

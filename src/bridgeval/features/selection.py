@@ -37,7 +37,10 @@ def state_terms(pilot: Pilot, rows: int) -> tuple[Terms, Floats]:
     choices = Span(white / np.sqrt(len(pilot))).residual(pilot.contrasts)
     curve_count = int(np.clip(np.log2(rows) - 3, 4, 12))
     terms, shares = Dictionary(variables, directions, curve_count, len(state), len(state)).screen(
-        pilot.actions_and_state, np.concatenate([pilot.unexplained, proxies, choices]), _FALSE_TERMS
+        pilot.actions_and_state,
+        np.concatenate([pilot.unexplained, proxies, choices]),
+        _FALSE_TERMS,
+        pilot.units,
     )
     return terms, _bends(pilot, terms, shares, len(variables))[: len(state), : len(state)]
 
@@ -51,7 +54,7 @@ def instrument_terms(pilot: Pilot, basis: ActionProxyBasis, state: StateColumns)
     )
     partners = count + len(state.scaled) + len(pilot.flags)
     dictionary = Dictionary(variables, np.eye(count, len(variables)), 3, count, partners)
-    return dictionary.screen(known, known.residual(pilot.scaled[1]), _FALSE_INSTRUMENTS)[0]
+    return dictionary.screen(known, known.residual(pilot.scaled[1]), _FALSE_INSTRUMENTS, pilot.units)[0]
 
 
 def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends: Floats) -> Floats:
@@ -78,7 +81,7 @@ def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends:
     if proxies:
         order = np.roll(np.arange(len(inputs)), proxies)
         dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
-        found = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS)
+        found = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS, pilot.units)
         gradients[order[:, None], order] += _bends(pilot, *found, len(inputs))
 
     axes, deviations = principal_axes(second_moments(centred(inputs)))

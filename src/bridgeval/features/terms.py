@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ..arrays import Floats, Ints
-from ..linalg import Span, squares
+from ..linalg import Span, by_unit, centred, squares
 
 _MOST_TERMS, _ROWS_PER_TERM = 48, 15
 # A quick look in single precision keeps at most this many curves and products, with t^2 above the last.
@@ -22,11 +22,11 @@ def curves(x: Floats, count: int) -> Floats:
     result = np.empty((count, *x.shape), x.dtype)
     np.multiply(x, x, out=result[0])
     u = x / np.sqrt(result[0] + 4)
-    twice, before, last = 2 * u, 1.0, u
+    twice, before, last = 2 * u, x.dtype.type(1), u
     for curve in result[1:]:
         np.multiply(twice, last, out=curve)
         curve -= before
-        before, last = last, curve  # type: ignore[assignment]
+        before, last = last, curve
     return result
 
 
@@ -74,8 +74,12 @@ class Dictionary:
     partners: int
     """The variables up to here may multiply a leading one. Those after are candidates on their own."""
 
-    def screen(self, known: Span, responses: Floats, false_alarms: float) -> tuple[Terms, Floats]:
+    def screen(
+        self, known: Span, responses: Floats, false_alarms: float, units: Ints | None
+    ) -> tuple[Terms, Floats]:
         """Select terms that explain `responses` beyond `known`, with each term's share of each response."""
+        if not len(responses):
+            return NO_TERMS, np.empty((0, 0))
         singles, curve_count = np.arange(self.partners, len(self.variables)), self.curve_count
         tests = len(self.directions) * curve_count + len(singles) + self.leading * self.partners // 2
         threshold = float(chdtri(1, false_alarms / max(tests * len(responses), 2)))
@@ -88,7 +92,7 @@ class Dictionary:
         if not len(along) + len(left) + len(singles):
             return NO_TERMS, np.empty((0, len(responses)))
         candidates, _ = self._terms(along, left, right, singles)(self.variables)
-        chosen, shares = _forward_selection(candidates, known, responses, threshold)
+        chosen, shares = _forward_selection(candidates, known, responses, threshold, units)
         if not len(chosen):
             return NO_TERMS, shares
 
@@ -113,7 +117,8 @@ class Dictionary:
         statistic = (cross * cross).max(1) / np.where(size > 1e-4 * before, size, np.inf)
         statistic = statistic.reshape(self.curve_count, -1).T.ravel()
         promising = (statistic > _PROMISING).nonzero()[0]
-        return promising[(-statistic[promising]).argsort()[:_CURVE_SHORTLIST]]
+        best: Ints = promising[(-statistic[promising]).argsort()[:_CURVE_SHORTLIST]]
+        return best
 
     def _promising_products(self, variables: Any, responses: Any) -> tuple[Ints, Ints]:
         """Rank all products by matrix products, without forming any of them."""
@@ -126,14 +131,21 @@ class Dictionary:
         return left[best], right[best]
 
 
+def _design_effect(products: Floats, units: Ints) -> Floats:
+    """How much more a sum varies than it would over independent rows."""
+    return np.maximum(squares(by_unit(products, units)) / (squares(products) + 1e-300), 1)
+
+
 def _forward_selection(
-    candidates: Floats, known: Span, responses: Floats, threshold: float
+    candidates: Floats, known: Span, responses: Floats, threshold: float, units: Ints | None
 ) -> tuple[Ints, Floats]:
     """Add the candidate with the largest robust t^2 for any response, until none passes the threshold."""
     before = squares(candidates)
     candidates = known.residual(candidates)
     size, cross = squares(candidates), candidates @ responses.T
     noise = (np.square(candidates) @ np.square(responses).T + 1e-12) / (size[:, None] + 1e-300)
+    if units is not None:
+        noise *= np.transpose([_design_effect(centred(candidates * y), units) for y in responses])
     # Terms that add the same span tie. Strength and novelty settle it, where rounding otherwise would.
     alone = (cross * cross / noise).max(1) / (size + 1e-300)
     tie_break = 1 + 1e-5 * (alone / (alone + threshold) + size / (before + 1e-300))

@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..estimation.course import by_unit
 from ..estimation.forward import Finding
 from ..estimation.identification import Obstacle
+from ..linalg import by_unit
 from ..shards import Shards, total
 from .estimate import Estimate
 
