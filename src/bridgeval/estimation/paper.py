@@ -76,7 +76,7 @@ class PaperDesign:
     def choose(
         cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, settings: Settings
     ) -> "PaperDesign":
-        rows, (response,) = draw_rows(sample, responses, spread, _MOST_TUNING_ROWS, settings.seed)
+        rows, _, (response,) = draw_rows(sample, responses, spread, _MOST_TUNING_ROWS, settings.seed)
 
         def fit(action: int) -> tuple[RobustFeatures | None, RobustFeatures | None, float]:
             own = np.flatnonzero(rows.action == action)
