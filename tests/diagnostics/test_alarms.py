@@ -20,10 +20,14 @@ def log(seed, rows=2000, signal=1.0, z_pays=0.0, w_drives=0.0, steep=0.0):
     return bv.Episodes.from_frame(columns, action="a", reward="r", **roles)
 
 
-def test_p_values_on_valid_logs_are_neither_small_nor_all_large():
-    found = [bv.diagnose(log(seed, 600), ALWAYS) for seed in range(40)]
+@pytest.fixture(scope="module")
+def valid():
+    return [bv.diagnose(log(seed), ALWAYS) for seed in range(40)]
+
+
+def test_p_values_on_valid_logs_are_neither_small_nor_all_large(valid):
     for name in ("bridge_equation", "spare_proxies"):
-        p = np.array([each[name].figure for each in found])
+        p = np.array([each[name].figure for each in valid])
         assert np.mean(p < 0.05) <= 0.15
         assert 0.35 < p.mean() < 0.7
 
@@ -37,9 +41,10 @@ def test_p_values_on_valid_logs_are_neither_small_nor_all_large():
         ({"steep": 5.0}, "overlap"),
     ],
 )
-def test_each_fault_is_found_by_its_check(fault, check):
-    assert bv.diagnose(log(0), ALWAYS)[check].status == "fine"
-    assert bv.diagnose(log(0, **fault), ALWAYS)[check].status == "problem"
+def test_each_fault_is_found_by_its_check(valid, fault, check):
+    # A test at the 5% level speaks up on one valid log in twenty, so no single log must pass.
+    assert np.mean([found[check].status != "fine" for found in valid]) <= 0.15
+    assert {bv.diagnose(log(seed, **fault), ALWAYS)[check].status for seed in range(5)} == {"problem"}
 
 
 def test_noise_for_proxies_earns_no_reassurance():
@@ -66,7 +71,7 @@ class Restless(bv.simulate.Linear):
     [
         (bv.simulate.Linear(), "no trend"),
         (bv.simulate.Paper(), "no trend"),  # its states spread out over time, under unchanging rules
-        (bv.simulate.Drifting(0.2), "rewards"),
+        (bv.simulate.Drifting(rate=0.2), "rewards"),
         (Restless(), "transitions change"),
     ],
 )

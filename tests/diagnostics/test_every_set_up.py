@@ -83,7 +83,8 @@ def test_a_sampled_log_gives_the_same_figures_in_parts(options, monkeypatch):
     )
     assert 900 < whole.refits.episodes == parts.refits.episodes < 1100
     assert "on a sample of" in whole["regularisation"].verdict
-    assert [f.figure for f in parts.values()] == pytest.approx([f.figure for f in whole.values()], rel=1e-3)
+    figures = ({name: f.figure for name, f in d.items() if f.figure is not None} for d in (parts, whole))
+    assert next(figures) == pytest.approx(next(figures), rel=1e-3)
 
 
 def test_a_sample_holds_the_logs_own_episodes():

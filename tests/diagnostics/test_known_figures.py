@@ -77,7 +77,7 @@ def test_transitions_have_the_norms_of_the_linear_dynamics():
     # Under the policy, an error c + d S' becomes c + 0.7 d + 0.6 d S, and S is always of unit variance.
     operator = 0.9 * np.array([[1, 0.7], [0, 0.6]])
     one, two = np.linalg.norm(operator, 2), np.linalg.norm(operator @ operator, 2)
-    assert steps["transition"].to_list() == pytest.approx([one, one, None], rel=0.03)
+    assert steps["transition"].to_list() == [pytest.approx(one, rel=0.03)] * 2 + [None]
     assert steps["transition_product"][1] == pytest.approx(one**2, rel=0.04)
     assert steps["growth"][1] == pytest.approx(two, rel=0.04)
 

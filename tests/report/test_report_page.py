@@ -64,7 +64,7 @@ def test_a_value_that_the_log_cannot_tell_appears_nowhere(tmp_path):
 
 
 def test_a_refuted_answer_opens_with_a_warning(tmp_path):
-    drifting = bv.simulate.Drifting(0.3).episodes(500, 5)
+    drifting = bv.simulate.Drifting(rate=0.3).episodes(500, 5)
     bv.write_report(tmp_path / "page.html", drifting, WORLD.policy, stationary=True)
     assert re.search(r"Do not act on this.*drift over time", Page(tmp_path / "page.html").text[:4000], re.S)
 

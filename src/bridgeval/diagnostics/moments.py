@@ -11,12 +11,11 @@ from ..arrays import Floats
 from ..data.step import Step
 from ..estimation.backward import Fit, at_logged_action
 from ..estimation.blocks import Blocks
-from ..estimation.course import by_unit
 from ..estimation.regression import Regression, regress
 from ..estimation.weights import Aim, solve_weights
 from ..features.basis import action_flags
 from ..features.sample import Sample
-from ..linalg import squares, whitening
+from ..linalg import by_unit, squares, whitening
 from ..settings import Settings
 from ..shards import Shards
 

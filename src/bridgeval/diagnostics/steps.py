@@ -12,11 +12,11 @@ from ..arrays import Floats
 from ..data.step import Step
 from ..devices import CPU
 from ..estimation.backward import FittedStep
-from ..estimation.course import Course, by_unit
+from ..estimation.course import Course
 from ..estimation.identification import WEAKEST_PROXIES
 from ..estimation.proximal import ProximalDesign
 from ..fitting import FittedPolicy
-from ..linalg import pseudo_inverse, second_moments, squares, whitening
+from ..linalg import by_unit, pseudo_inverse, second_moments, squares, whitening
 from ..settings import Settings
 from ..shards import apply
 from .measures import Variables, probability_ratios, projected_square, proxy_functions, spare_balance
