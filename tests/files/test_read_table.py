@@ -184,3 +184,14 @@ def test_several_sheets_need_a_choice(tmp_path):
     with pytest.raises(bv.FileError, match=r"`sheet` to one of \['old', 'new'\]"):
         bv.read_table(path)
     assert bv.read_table(path, sheet="new").rows() == [(2, 2)]
+
+
+@pytest.mark.parametrize("above", [[], [[], ["Ward 3"]]])
+def test_excel_keeps_words_among_numbers_as_a_text_file_does(tmp_path, above):
+    rows = [*above, ["id", "dose", "bp", "lab"], [1, 5, 1e-12, None], [2, "None", "NA", 2], [3, None, 1, 3]]
+    frame = bv.read_table(workbook(tmp_path / "log.xlsx", log=rows))
+    assert frame.rows() == [(1, "5", 1e-12, None), (2, "None", None, 2), (3, None, 1, 3)]
+
+
+def test_utf8_stays_utf8_however_little_it_looks_like_prose(read):
+    assert read("id\tward\n1.5\tSüd \N{MINUS SIGN}1\n")["ward"].to_list() == ["Süd \N{MINUS SIGN}1"]

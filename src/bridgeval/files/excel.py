@@ -32,21 +32,28 @@ def read_sheet(data: bytes, sheet: str | None, header_row: int | None) -> pl.Dat
         if len(sheets) > 1:
             names = [found.name for found in sheets]
             raise FileError(f"several sheets hold data. Set `sheet` to one of {names}.")
-        body = sheets[0].to_polars()
+        body, load = sheets[0].to_polars(), partial(load, sheets[0].name)
         rows = [[name.partition(_ADDED)[0] for name in body.columns]]
         rows += map(list, body.head(HEAD_ROWS).cast(pl.String).fill_null("").rows())
         header = 0 if header_row else find_header(rows)
         if header:
             # Loaded again, as the header made every column text and so rounded its numbers.
             # Only a load without a header counts the blank rows at the top.
-            blank_rows = load(sheets[0].name, header_row=None, skip_rows=0).height - body.height - 1
-            body = load(sheets[0].name, header_row=blank_rows + header).to_polars()
+            blank_rows = load(header_row=None, skip_rows=0).height - body.height - 1
+            load = partial(load, header_row=blank_rows + header)
+            body = load().to_polars()
+        columns = [_whole_as_integers(column) for column in body]
+        # Among numbers the library takes words such as None for empty cells, though they may be labels.
+        if gaps := [i for i, own in enumerate(columns) if own.dtype != pl.String and own.has_nulls()]:
+            for index, text in zip(gaps, load(use_columns=gaps, dtypes="string").to_polars(), strict=True):
+                if text.null_count() < columns[index].null_count():
+                    columns[index] = columns[index].cast(pl.String).fill_null(text)
     except fastexcel.FastExcelError as error:
         raise FileError(
             "it is not a workbook that can be opened. If it is a zip archive, unpack it; "
             "if it has a password or is damaged, save it again without one."
         ) from error
-    return name_columns(pl.DataFrame([_whole_as_integers(column) for column in body]), rows[header])
+    return name_columns(pl.DataFrame(columns), rows[header])
 
 
 def _whole_as_integers(column: pl.Series) -> pl.Series:

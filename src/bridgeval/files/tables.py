@@ -4,6 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Literal
 
@@ -86,7 +87,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     if encoding or not data.isascii():
         # Offered every code page, the library often takes a short Western file for Asian text.
         candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=1.0).best()
+        matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=inf)
+        # It ranks by how much the text looks like prose, but valid UTF-8 never arises by chance.
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         data = b"\0" if match is None else str(match).encode()
     if b"\0" in data[:4096]:
         raise FileError(
