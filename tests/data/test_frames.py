@@ -89,6 +89,8 @@ print(bv.Episodes.from_frame(pd.DataFrame(columns).convert_dtypes(), action="a",
         ["31DEC2023", "02JAN2024", "01FEB2024"],
         ["December 31, 2023", "January 2, 2024", "February 1, 2024"],
         ["2023-12", "2024-01", "2024-02"],
+        ["30/12/23", "31/12/23", "01/01/24"],
+        ["99-12-30", "99-12-31", "00-01-01"],
     ],
 )
 def test_text_dates_order_the_steps(log, read, same, days):
@@ -100,6 +102,8 @@ def test_text_dates_order_the_steps(log, read, same, days):
     [
         (["01/02/2024", "02/02/2024", "03/02/2024"], "day-month order.*'01/02/2024'"),
         (["13/01/2024", "01/14/2024", "15/01/2024"], "'01/14/2024'"),
+        (["23-12-30", "23-12-31", "24-01-01"], "day-year order.*'23-12-30'"),
+        (["23/11/01", "23/12/01", "24/01/01"], "day-year order"),
         (["first", "second", "third"], "'first'"),
         ([0, 1, 3], "gap.*patient = 0, day = 1 comes 3"),
         ([0, 1, 1], "repeated.*patient = 0, day = 1"),
@@ -109,6 +113,15 @@ def test_text_dates_order_the_steps(log, read, same, days):
 def test_bad_steps(log, read, days, message):
     with pytest.raises(bv.DataError, match=message):
         read(log.with_columns(day=pl.Series(days * 6)))
+
+
+@pytest.mark.parametrize("options", [{}, {"part_rows": 6}])
+@pytest.mark.parametrize("kind", [pl.String, pl.Date, pl.Datetime("ns", "Europe/Berlin")])
+def test_an_absent_date_is_noted(log, read, kind, options):
+    monthly = log.with_columns(day=pl.date(2024, 1 + pl.col("patient") + pl.col("day"), 1).cast(kind))
+    assert read(monthly, **options).notes == ()
+    (note,) = read(monthly.remove(pl.int_range(18) == 16), horizon=2, **options).notes
+    assert "'day' are from 29 days to 61 days apart" in note
 
 
 def test_regularly_spaced_steps(log, read, same):
@@ -259,3 +272,9 @@ def test_one_label_spelled_two_ways_does_not_pass_silently(other):
     assert (len(declared.schema.actions), declared.notes) == (3, ())
     (note,) = bv.Episodes.from_frame(frame, action="arm", reward="reward", state="dose").notes
     assert repr(other) in note
+
+
+@pytest.mark.parametrize("other", ["1.0", "01", "TRUE"])
+def test_one_numbered_action_written_two_ways_is_refused(other):
+    with pytest.raises(bv.DataError, match="look like one action"):
+        bv.Episodes.from_frame({"arm": ["0", "1", other], "reward": [1, 2, 3]}, action="arm", reward="reward")

@@ -99,7 +99,8 @@ def _fits(value: object, hint: Any) -> bool:
 def _describe(hint: Any) -> str:
     origin, parts = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        return ", or ".join(_describe(part) for part in parts if part is not type(None))
+        implied = {type(None), int} if float in parts else {type(None)}
+        return ", or ".join(_describe(part) for part in parts if part not in implied)
     if origin is Literal:
         return f"one of {str(list(parts))[1:-1]}"
     if origin in (list, dict):

@@ -1,12 +1,14 @@
-"""Dates written as text, read without guessing between day-first and month-first."""
+"""Dates written as text, read without guessing the order of day, month and year."""
 
+import numpy as np
 import polars as pl
 
 from ..errors import DataError
 from .values import Locate, factorize
 
+_SHORT_YEAR_FIRST = "%y/%m/%d"
 _DATES = (
-    "%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d",
+    "%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", _SHORT_YEAR_FIRST,
     "%d/%B/%y", "%d/%B/%Y", "%d%B%Y", "%B/%d/%Y", "%Y/%m", "%m/%Y", "%B/%Y",
 )  # fmt: skip
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
@@ -24,13 +26,24 @@ def choose_pattern(name: str, spellings: pl.Series) -> str:
     readings = spellings.to_frame().select(map(_read_date, _DATES)).get_columns()
     best = min(readings, key=pl.Series.null_count)
     for other in readings:
-        if not other.has_nulls() and not other.equals(best):
+        if _is_rival(other, best):
             first = int((other != best).arg_true()[0])
+            order = "day-year" if other.name == _SHORT_YEAR_FIRST else "day-month"
             raise DataError(
-                f"Step column {name!r} has dates whose day-month order cannot be told: "
+                f"Step column {name!r} has dates whose {order} order cannot be told: "
                 f"{spellings[first]!r} may be {best[first]} or {other[first]}. Write them like 2024-01-31."
             )
     return best.name
+
+
+def _is_rival(other: pl.Series, best: pl.Series) -> bool:
+    if other.has_nulls() or other.equals(best):
+        return False
+    if other.name != _SHORT_YEAR_FIRST:
+        return True
+    # Nearly every date like 31/01/24 also reads year-first, but then a month's days scatter over decades.
+    spans = [np.ptp(reading.dt.year().to_numpy()) for reading in (other, best)]
+    return spans[0] <= max(spans[1], 10) and not other.arg_sort().equals(best.arg_sort())
 
 
 def parse_dates(texts: pl.Series, pattern: str, locate: Locate) -> pl.Series:

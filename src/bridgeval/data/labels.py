@@ -50,11 +50,11 @@ def fold(text: str) -> str:
 
 
 def lookalikes(labels: Iterable[Label | None]) -> list[str]:
-    """The first texts that differ only in letter case, spaces, width or a final full stop, if any do."""
-    groups: dict[str, list[str]] = {}
+    """The first texts that read the same, such as `low` and `LOW.`, or `1` and `1.0`, if any do."""
+    groups: dict[Label | None, list[str]] = {}
     for label in labels:
         if isinstance(label, str):
-            groups.setdefault(fold(normalize("NFKC", label)).removesuffix("."), []).append(label)
+            groups.setdefault(_reading(normalize("NFKC", label).strip().removesuffix(".")), []).append(label)
     return next((group for group in groups.values() if len(group) > 1), [])
 
 

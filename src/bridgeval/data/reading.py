@@ -84,7 +84,7 @@ class Reading:
         request, past, outline = self.request, self.past, self.outline
         if outline.cluster:
             require_complete(tables, outline.cluster, "cluster")
-        runs, step_values = find_runs(tables, outline.episode, outline.step, request.step_size)
+        runs, step_values, uneven = find_runs(tables, outline.episode, outline.step, request.step_size)
         lengths = count_lengths(runs)
         logged = past.logged_steps(max(lengths), request.horizon) or max(lengths)
         runs = settle_endings(tables, runs, lengths, request.short_episodes, logged)
@@ -118,7 +118,7 @@ class Reading:
         )
         encoding.check_width(sum(len(column.encoded_names) for column in schema.columns))
 
-        shared = {"schema": schema, "notes": (*past.notes(lengths), *notes)}
+        shared = {"schema": schema, "notes": (*uneven, *past.notes(lengths), *notes)}
         parts = apply(self._assemble, tables, converted, runs, rows, *codes, kind, shared)
         if outline.cluster:
             require_clusters(outline.cluster, total(_count_clusters, parts))

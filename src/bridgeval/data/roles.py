@@ -27,7 +27,10 @@ def resolve_roles(table: Table, requested: Mapping[str, Names]) -> tuple[Roles, 
     }
     for role in _SINGLE:
         if len(found[role]) > 1 or (role in ("action", "reward") and not found[role]):
-            raise DataError(f"The {role} must be exactly one column, not {len(found[role])}.")
+            raise DataError(
+                f"The {role} must be exactly one column, not {len(found[role])}. Name one; if it takes "
+                "several, join them into one first."
+            )
     for role in (*_SINGLE, "observation"):
         for lag in found[role]:
             if lag.steps:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from itertools import compress, pairwise
 from typing import NamedTuple
@@ -57,6 +58,15 @@ class _Numbering(NamedTuple):
     """A complaint, which stands if all the log's steps are whole numbers."""
     shared: Floats | None = None
     """The numbers of the steps, if all episodes have the same."""
+    spacing: tuple[timedelta, ...] = ()
+    """For dates and times, the shortest and the longest wait between an episode's steps."""
+
+
+class Ordering(NamedTuple):
+    runs: Shards[Runs]
+    step_values: Floats | None = None
+    """The step column's numbers, if all episodes share them."""
+    notes: tuple[str, ...] = ()
 
 
 def count_lengths(runs: Shards[Runs]) -> Counter[int]:
@@ -69,14 +79,12 @@ def _count_lengths(runs: Runs) -> Counter[int]:
     return Counter({int(length): int(counts[length]) for length in np.flatnonzero(counts)})
 
 
-def find_runs(
-    tables: Shards[Table], episode: str | None, step: str | None, step_size: int
-) -> tuple[Shards[Runs], Floats | None]:
-    """Group and order the rows. Also gives the step column's numbers, if all episodes share them."""
+def find_runs(tables: Shards[Table], episode: str | None, step: str | None, step_size: int) -> Ordering:
+    """Group and order the rows."""
     if episode is not None:
         require_complete(tables, episode, "episode")
     if step is None:
-        return apply(_single_steps, tables, episode), None
+        return Ordering(apply(_single_steps, tables, episode))
     if episode is None:
         raise DataError(
             f"A step column ({step!r}) needs an episode column. Name it, or leave out both if "
@@ -90,7 +98,19 @@ def find_runs(
     shared = [part.shared for part in found if part.shared is not None]
     longest = max(shared, key=len, default=np.empty(0))
     agreed = len(shared) == len(found) and all(np.array_equal(own, longest[: len(own)]) for own in shared)
-    return runs, longest if agreed else None
+    waits = [wait for part in found for wait in part.spacing]
+    return Ordering(runs, longest if agreed else None, _note_uneven(step, waits))
+
+
+def _note_uneven(step: str, waits: list[timedelta]) -> tuple[str, ...]:
+    # Months and clock changes make regular steps a little uneven; an absent row doubles the wait.
+    if not waits or max(waits) < 1.5 * min(waits):
+        return ()
+    least, most = (str(wait).removesuffix(", 0:00:00") for wait in (min(waits), max(waits)))
+    return (
+        f"The steps in {step!r} are from {least} to {most} apart. Each row counts as one step, so an absent "
+        "row is not noticed.",
+    )
 
 
 def _group(table: Table, episode: str | None) -> tuple[pl.Series, Ints, Ints, Ints]:
@@ -133,6 +153,8 @@ def _order_steps(
             )
     del keys
     runs = Runs(ids, order, starts, lengths, np.zeros(len(ids), dtype=bool))
+    if times.dtype.is_temporal():
+        return runs, _Numbering(spacing=_spacing(runs, times, time_codes))
     if not times.dtype.is_numeric():
         return runs, _Numbering()
     numbers = times.to_numpy()
@@ -199,6 +221,12 @@ def _read_steps(table: Table, step: str, step_type: pl.DataType | str | None) ->
         values = convert(levels, step_type)
     levels, ranks = factorize(values)
     return levels, ranks[codes]
+
+
+def _spacing(runs: Runs, times: pl.Series, codes: Ints) -> tuple[timedelta, ...]:
+    elapsed = (times - times.head(1)).dt.total_microseconds().to_numpy()
+    waits = np.delete(np.diff(elapsed[codes]), runs.starts[1:] - 1)
+    return tuple(timedelta(microseconds=int(end(waits))) for end in (np.min, np.max) if len(waits))
 
 
 def _find_gap(table: Table, runs: Runs, steps: Floats, step_size: int) -> str | None:

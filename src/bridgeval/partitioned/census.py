@@ -67,7 +67,7 @@ def count_episodes(
     names = [*keys, action] if action else keys or list(source.types)[:1]
     layout = Layout({name: source.types[name] for name in names}, keys)
     tables = regroup(source.chunks, layout, episode, "episode", len(source.chunks.handles))
-    runs, _ = find_runs(tables, episode, step, roles.get("step_size", 1))
+    runs = find_runs(tables, episode, step, roles.get("step_size", 1)).runs
     return count_lengths(runs), total(_count_actions, tables, runs, action) if action else Counter()
 
 
