@@ -93,3 +93,9 @@ def test_large_logs_are_sampled_whatever_their_units_and_order(roles):
     table = table.with_columns(w0=1e9 - 1e5 * W, s0=S0 * 1e-9).sort("band")
     assert verdict(table, pl.col("band"), **roles) == "reads"
     assert verdict(table, pl.col("plain"), **roles) == "state"
+
+
+def test_columns_that_copy_the_logged_action_are_refused(table):
+    copied = table.with_columns(p1=pl.col("action"), p0=1 - pl.col("action"))
+    with pytest.raises(bv.PolicyError, match="repeats the logged action"):
+        bv.evaluate(bv.Episodes.from_frame(copied, **LINEAR.roles), LINEAR.policy)

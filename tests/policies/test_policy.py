@@ -25,12 +25,14 @@ def test_always_and_sequence(apply):
     [([0, 1], "1"), (["0", "1"], 1), ([False, True], "true"), ([0.5, 1.0], "1"), (["007", "7"], "7")],
 )
 def test_typed_labels_match_when_unambiguous(labels, typed):
-    episodes = bv.Episodes.from_frame({"a": labels, "r": [0, 0]}, action="a", reward="r")
+    episodes = bv.Episodes.from_frame({"a": labels, "r": [0, 0]}, action="a", reward="r", categorical="a")
     assert bv.Policy.always(typed).probabilities(episodes)[0][0].tolist() == [0, 1]
 
 
 def test_an_ambiguous_label_is_refused():
-    episodes = bv.Episodes.from_frame({"a": ["007", "7"], "r": [0, 0]}, action="a", reward="r")
+    episodes = bv.Episodes.from_frame(
+        {"a": ["007", "7"], "r": [0, 0]}, action="a", reward="r", categorical="a"
+    )
     with pytest.raises(bv.PolicyError, match="'007', '7'"):
         bv.Policy.always(7).probabilities(episodes)
 
@@ -168,3 +170,8 @@ def test_malformed_policies():
         bv.Policy.always("low").with_epsilon(10)
     with pytest.raises(bv.PolicyError, match="not a saved policy"):
         bv.Policy.from_dict({"kind": "other"})
+
+
+def test_a_function_written_for_one_row_is_told_so(apply):
+    with pytest.raises(bv.PolicyError, match=r"ValueError.*numpy\.where"):
+        apply(bv.Policy.from_callable(lambda rows: "high" if rows["bp"] < 70 else "low"))

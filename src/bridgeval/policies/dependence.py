@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..data.labels import listing
 from ..data.lags import Lag
 from ..data.schema import Role, Schema
 from ..errors import PolicyError
@@ -57,6 +56,11 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
     chances, state = standardised(chances), standardised(sample.state)
     if follows_one_column(chances, state, int(np.count_nonzero(sample.step == 0))):
         return Finding()
+    if (sample.chances[sample.action, np.arange(len(sample.action))] == 1).all():
+        raise PolicyError(
+            f"The policy ({description}) repeats the logged action in every row, so it reads whatever the "
+            "logging policy did. That policy's value is the mean logged return, which compare reports."
+        )
     suspects, kinds = _suspects(sample, schema, stationary)
     steps = None if stationary else sample.step
     evidence = alarms(chances, state, steps, suspects, len(kinds) - kinds.count("past"))
@@ -93,8 +97,9 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
         kind for kind, gain in gains.items() if gain > _SUSPECTED and not (reads and kind == "reward_proxy")
     ]:
         notes.append(
-            f"The policy ({description}) may depend on {listing(map(subject, doubts))}; the log cannot "
-            "settle it. If it does, the estimate is wrong: give the policy as a rule, function or model."
+            f"The policy ({description}) may depend on {' or on '.join(map(subject, doubts))}; the log "
+            "cannot settle it. If it does, the estimate is wrong: give the policy as a rule, function or "
+            "model."
         )
     return Finding(reads, tuple(notes))
 

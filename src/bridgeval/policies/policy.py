@@ -14,7 +14,7 @@ from ..data.episodes import Episodes
 from ..data.labels import Label, Names, as_label, as_names, listing
 from ..data.schema import Schema
 from ..data.table import Table
-from ..errors import PolicyError
+from ..errors import BridgevalError, PolicyError
 from .choices import from_answer, from_label, from_probabilities
 from .models import apply_model
 from .rows import Reads, Rows
@@ -113,11 +113,12 @@ class Policy:
 
     def with_epsilon(self, epsilon: float) -> "Policy":
         """Follow this policy, but with probability `epsilon` take one of the log's actions at random."""
-        if not isinstance(epsilon, int | float) or not 0 <= epsilon <= 1:
+        if not isinstance(epsilon, int | float | np.number) or not 0 <= epsilon <= 1:
             raise PolicyError(f"epsilon is a probability, between 0 and 1, not {epsilon!r}.")
         if epsilon == 0:
             return self
-        saved = self._saved and {"kind": "epsilon", "policy": self._saved, "epsilon": float(epsilon)}
+        epsilon = float(epsilon)
+        saved = self._saved and {"kind": "epsilon", "policy": self._saved, "epsilon": epsilon}
         return Policy(
             f"{self.description}, epsilon {epsilon:g}", partial(_explore, self._choose, epsilon), saved
         )
@@ -184,7 +185,16 @@ def _read_columns(columns: Mapping[Label, str], rows: Rows) -> Floats:
 
 
 def _call(function: Callable[[Rows], Any], actions: Sequence[object] | None, rows: Rows) -> Floats:
-    return from_answer(function(rows), rows, actions)
+    try:
+        answer = function(rows)
+    except BridgevalError:
+        raise
+    except Exception as error:
+        raise PolicyError(
+            f"The policy's function failed ({type(error).__name__}: {error}). It is given all the rows of a "
+            "step at once, so rows['bp'] is an array: choose with numpy.where, not with if."
+        ) from error
+    return from_answer(answer, rows, actions)
 
 
 def _follow(sequence: Sequence[Label], rows: Rows) -> Floats:
