@@ -187,6 +187,18 @@ class Modified(Linear):
         return outcome._replace(reward=outcome.reward - u * s[:, 1])
 
 
+@dataclass(frozen=True)
+class Extremes(Linear):
+    """Both ends of the hidden state draw the action and harm the reward, which no linear bridge can see."""
+
+    def observe(self, rng, s, u):
+        return super().observe(rng, s, u)._replace(logged_action=flip(rng, 0.1 + 0.8 * expit(u * u + u - 1)))
+
+    def advance(self, rng, step, s, u, a):
+        outcome = super().advance(rng, step, s, u, a)
+        return outcome._replace(reward=outcome.reward + u - 0.5 * u * u)
+
+
 class BinaryProxies(Linear):
     """A binary hidden state with binary proxies, beside a continuous state."""
 
@@ -290,6 +302,8 @@ TUNED_ON = {
     "no-overlap": Guideline(),
     "modified": Modified(),
     "modified-and-faint": Modified(proxy_strength=0.55),
+    "extremes": Extremes(),
+    "extremes-and-faint": Extremes(proxy_strength=0.55),
     "binary-proxies": BinaryProxies(),
     **{f"strength-{s}": Linear(proxy_strength=s) for s in (0.05, 0.1, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7)},
 }

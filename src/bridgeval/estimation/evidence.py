@@ -9,14 +9,15 @@ from .equations import UNPENALISED, Solver
 
 
 class Group(IntEnum):
-    """Features that share a prior variance. Only the last two are penalised in the part common to actions."""
+    """Features that share a prior variance. From CURVES on, the part common to actions is penalised too."""
 
     INTERCEPT = 0
     STATE = 1
     TERMS = 2
     PROXY = 3
     CURVES = 4
-    SMOOTH = 5
+    PROXY_TERMS = 5
+    SMOOTH = 6
 
 
 # Before the data speak: the variance, as a share of the response's, that a linear group gives to differences
@@ -44,9 +45,9 @@ def tune(
     """
     count, responses = len(Group), targets.shape[2]
     start = _LINEAR_SHARE / np.maximum(np.bincount(groups, minlength=count), 1)
-    start[Group.CURVES], start[Group.SMOOTH] = _CURVE_SHARE, _SMOOTH_SHARE
+    start[[Group.CURVES, Group.PROXY_TERMS]], start[Group.SMOOTH] = _CURVE_SHARE, _SMOOTH_SHARE
     # Few state columns usually change an action's effect, so each has a variance of its own.
-    individual = (groups == Group.STATE) | (groups == Group.PROXY)
+    individual = (groups == Group.STATE) | (groups == Group.PROXY) | (groups == Group.PROXY_TERMS)
 
     def solver(own_variance: Floats, shared_variance: Floats, noise: float) -> Solver:
         own, shared = np.maximum(noise / np.array([own_variance, shared_variance]), _LEAST_PENALTY)

@@ -23,7 +23,7 @@ from ..features.kernels import Gaussian, Kernel, Linear, Matern, Nystrom, pick_l
 from ..features.pilot import Pilot
 from ..features.proxies import Canonical
 from ..features.sample import Sample
-from ..features.selection import instrument_terms, learn_metric, state_terms
+from ..features.selection import instrument_terms, learn_metric, proxy_terms, state_terms
 from ..features.terms import NO_TERMS
 from ..linalg import centred, inverse_root, second_moments, whitening
 from ..settings import Settings, Space
@@ -57,10 +57,10 @@ class ProximalDesign:
         pilot = Pilot.draw(sample, responses, spread, tame=screening, seed=settings.seed)
         state_scaling, w_scaling, _ = pilot.scalings
 
-        terms, bends = NO_TERMS, np.zeros((len(state_scaling),) * 2)
+        terms, state_bends = NO_TERMS, np.zeros((len(state_scaling),) * 2)
         if screening and len(state_scaling):
-            terms, bends = state_terms(pilot, rows)
-        bridge = BridgeBasis(StateBasis(state_scaling, terms), w_scaling, np.empty((0, 0)))
+            terms, state_bends = state_terms(pilot, rows)
+        bridge = BridgeBasis(StateBasis(state_scaling, terms), w_scaling, np.empty((0, 0)), NO_TERMS)
         state = bridge.state(pilot.rows.state)
         action_proxy = _action_proxy_basis(pilot, state, space, screening, rows, settings)
         moments = total(_proxy_moments, sample, bridge, action_proxy) / rows
@@ -73,12 +73,18 @@ class ProximalDesign:
             variates = first_stage(bridge, pilot.rows, state)
             inputs = np.concatenate([state.scaled, variates.reward_proxy[:rank]])
             unit = variates.action_proxy[:rank] / np.maximum(canonical.correlations[:rank, None], 1e-3)
+            bends = np.zeros((len(inputs),) * 2)
+            if screening and rank:
+                found, bends = proxy_terms(pilot, inputs, rank)
+                bridge = replace(bridge, proxy_terms=found)
+            bends[: len(state_bends), : len(state_bends)] += state_bends
             if len(inputs):
                 smooth = _nystrom(space, learn_metric(pilot, inputs, unit, bends), inputs, rows, settings)
         elif not isinstance(space, Linear):
             smooth = CustomFeatures.fit(space, pilot.rows.reward_proxy, pilot.rows.state)
         bridge = replace(bridge, to_variates=canonical.reward_side[:rank], smooth=smooth)
-        sizes = [1, len(state.scaled), len(terms), rank, len(state.curves)]
+        nonlinear = bridge.nonlinear(state, np.zeros((rank, len(pilot))))
+        sizes = [1, len(state.scaled), len(terms), rank, len(state.curves), len(nonlinear)]
         return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), rows, settings)
 
     @property
@@ -129,9 +135,10 @@ class ProximalDesign:
         basis, groups = self._basis(moments.phi_phi.sum(0) / self.rows, normaliser)
         if self._has_chosen_instruments:
             normaliser = _normaliser(self.first_stage.action_proxy.smooth)
-        exact = np.count_nonzero(groups < Group.SMOOTH)
+        # Regressing on the instruments keeps the equations positive definite, however weak those are.
+        exact = np.count_nonzero(groups < Group.PROXY_TERMS)
 
-        instruments = _block_diagonal(basis[:exact, :own], normaliser)
+        instruments = _block_diagonal(basis[groups < Group.SMOOTH, :own], normaliser)
         first_stage = np.zeros((actions, len(basis), instruments.shape[1]))
         first_stage[:, :exact] = instruments[:exact]
         if self._is_own_instrument:

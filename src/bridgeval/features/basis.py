@@ -72,12 +72,14 @@ class ActionProxyBasis:
 
 @dataclass(frozen=True)
 class BridgeBasis:
-    """The columns of q(W, S): 1, the state and its terms, W's variates, curves, and the smooth part."""
+    """The columns of q(W, S): 1, the state and its terms, W's variates, curves of each, the smooth part."""
 
     state: StateBasis
     proxy_scaling: Scaling
     to_variates: Floats
     """From (state, W) to the variates of W that Z predicts."""
+    proxy_terms: Terms
+    """In those variates and then the state."""
     smooth: Smooth = None
 
     def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
@@ -97,9 +99,16 @@ class BridgeBasis:
     ) -> Array:
         return smooth_columns(self.smooth, np.concatenate([columns.scaled, variates]), proxy, state, device)
 
-    @staticmethod
-    def stack(state: StateColumns, variates: Floats, smooth: Array) -> Array:
-        plain = np.ones((1, smooth.shape[1])), state.unpenalised, variates, state.curves
+    def nonlinear(self, state: StateColumns, variates: Floats) -> Floats:
+        """The chosen products, and every curve of a variate that has a chosen one."""
+        if not len(self.proxy_terms):
+            return variates[:0]
+        terms, family = self.proxy_terms(np.concatenate([variates, state.scaled]))
+        return np.concatenate([terms[len(self.proxy_terms.chosen_curves) :], family])
+
+    def stack(self, state: StateColumns, variates: Floats, smooth: Array) -> Array:
+        nonlinear = self.nonlinear(state, variates)
+        plain = np.ones((1, smooth.shape[1])), state.unpenalised, variates, state.curves, nonlinear
         return namespace(smooth).concat([*(beside(smooth, part) for part in plain), smooth])
 
 

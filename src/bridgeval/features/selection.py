@@ -57,13 +57,27 @@ def instrument_terms(pilot: Pilot, basis: ActionProxyBasis, state: StateColumns)
     return dictionary.screen(known, known.residual(pilot.scaled[1]), _FALSE_INSTRUMENTS, pilot.units)[0]
 
 
-def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends: Floats) -> Floats:
+def proxy_terms(pilot: Pilot, inputs: Floats, proxies: int) -> tuple[Terms, Floats]:
+    """Curves of W's variates, the last `proxies` of the inputs, and their products with the other inputs.
+
+    A kernel alone shrinks these away when proxies are faint, and with them part of the confounding. Also
+    returns where the response bends.
+    """
+    order = np.roll(np.arange(len(inputs)), proxies)
+    dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
+    terms, shares = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS, pilot.units)
+    bends = np.zeros((len(inputs),) * 2)
+    bends[order[:, None], order] = _bends(pilot, terms, shares, len(inputs))
+    return terms, bends
+
+
+def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, bends: Floats) -> Floats:
     """A map that stretches the kernel's inputs, the state and W's variates, where the bridge changes.
 
     It is the root of the bridge's mean gradient outer product, read off a linear fit for each action and
     the screened terms, plus a share for every direction. `instruments` has unit covariance with `inputs`.
     """
-    state, proxies = len(state_bends), len(instruments)
+    state, proxies = len(inputs) - len(instruments), len(instruments)
     axes, deviations = principal_axes(second_moments(centred(inputs[:state])))
     back = np.zeros((len(inputs), len(axes) + proxies))
     back[:state, : len(axes)], back[state:, len(axes) :] = (axes / deviations).T, np.eye(proxies)
@@ -76,13 +90,7 @@ def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, state_bends:
     noise = squares(probes) * squares(residual).sum() * len(pilot.flags) / rows**3
     sizes, slopes = np.linalg.eigh(common.T @ common + own.T @ own - np.diag(noise))
     slopes = back @ slopes * np.sqrt(np.maximum(sizes, 0))
-    gradients = slopes @ slopes.T
-    gradients[:state, :state] += state_bends
-    if proxies:
-        order = np.roll(np.arange(len(inputs)), proxies)
-        dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
-        found = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS, pilot.units)
-        gradients[order[:, None], order] += _bends(pilot, *found, len(inputs))
+    gradients = slopes @ slopes.T + bends
 
     axes, deviations = principal_axes(second_moments(centred(inputs)))
     sizes, turn = np.linalg.eigh((axes * deviations) @ gradients @ (axes * deviations).T)
