@@ -132,3 +132,10 @@ def test_choices_by_column(log, read, put):
 def test_missing_values_never_shorten_the_horizon(log, read, put):
     with pytest.raises(bv.DataError, match="No episode is complete up to step 3"):
         read(put(log, "bp", list(range(2, 18, 3)), None), missing="censor")
+
+
+def test_censoring_states_its_assumption(ragged, read):
+    assert read(ragged, short_episodes="ended").notes == ()
+    (note,) = read(ragged, short_episodes="ended if died").notes
+    assert note.startswith("2 episodes are censored")
+    assert "assumes" in note

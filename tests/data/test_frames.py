@@ -278,3 +278,8 @@ def test_one_label_spelled_two_ways_does_not_pass_silently(other):
 def test_one_numbered_action_written_two_ways_is_refused(other):
     with pytest.raises(bv.DataError, match="look like one action"):
         bv.Episodes.from_frame({"arm": ["0", "1", other], "reward": [1, 2, 3]}, action="arm", reward="reward")
+
+
+def test_text_stored_as_bytes_reads_as_text(log, read):
+    binary = log.with_columns(pl.col("dose", "ward").cast(pl.Binary))
+    assert read(binary).schema == read(binary.to_pandas()).schema == read(log).schema

@@ -195,3 +195,9 @@ def test_excel_keeps_words_among_numbers_as_a_text_file_does(tmp_path, above):
 
 def test_utf8_stays_utf8_however_little_it_looks_like_prose(read):
     assert read("id\tward\n1.5\tSüd \N{MINUS SIGN}1\n")["ward"].to_list() == ["Süd \N{MINUS SIGN}1"]
+
+
+@pytest.mark.parametrize("content", ['{"id": {"0": 1}, "bp": {"0": 2}}', '{"id": [1, 2], "bp": [3, 4]}'])
+def test_json_by_column_is_not_taken_for_one_row(read, content):
+    with pytest.raises(bv.FileError, match="one object for each row"):
+        read(content)

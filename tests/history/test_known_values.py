@@ -100,3 +100,14 @@ def test_the_command_reaches_an_endless_value_from_few_episodes(tmp_path, capsys
     assert main([*line, "--stationary"]) == 0
     low, high = json.loads(capsys.readouterr().out)["interval"]
     assert low < LINEAR.value(50, 0.8, always=1, lead_in=1, episodes=40_000) < high < math.inf
+
+
+def test_an_endless_value_that_grows_without_bound_is_an_error():
+    # The first state column is a balance that earns 30% a step, which a discount of 0.9 does not tame.
+    balance = (3 + pl.col("s0").first().over("episode")) * 1.3 ** pl.col("step")
+    table = LINEAR.table(1000, 4).with_columns(s0=balance, reward=pl.col("reward") + balance)
+    episodes = bv.Episodes.from_frame(table, **LINEAR.roles)
+    options = {"method": "2sls", "stationary": True, "horizon": math.inf}
+    assert bv.evaluate(episodes, bv.Policy.always(1), discount=0.5, **options).identified
+    with pytest.raises(bv.BridgevalError, match="does not converge"):
+        bv.evaluate(episodes, bv.Policy.always(1), discount=0.9, **options)

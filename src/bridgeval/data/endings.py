@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
-from ..shards import Shards, apply, gather
+from ..shards import Shards, apply, gather, total
 from .labels import find_label, find_names
 from .limits import MAX_STEPS
 from .runs import Runs
@@ -34,7 +34,10 @@ def require_count(value: object, name: str) -> None:
 def check_horizon(horizon: int, longest: int) -> None:
     require_count(horizon, "horizon")
     if horizon > longest:
-        raise SettingsError(f"horizon is {horizon}, but the longest episode has {longest} steps. Lower it.")
+        raise SettingsError(
+            f"horizon is {horizon}, but the longest episode has {longest} steps. Lower it; only an "
+            "evaluation with stationary=True can go beyond the log."
+        )
     if horizon > MAX_STEPS:
         raise DataError(
             f"An episode reaches {longest:,} steps, over the limit of {MAX_STEPS:,}. Check the episode "
@@ -119,6 +122,19 @@ def _refuse_rows_after_flag(table: Table, runs: Runs, name: str, raised: Bools, 
             f"Column {name!r} is true at {table.locate(row)}, but the episode has later rows. "
             "Remove them, or give them an episode id of their own."
         )
+
+
+def note_censoring(runs: Shards[Runs]) -> list[str]:
+    count = total(_count_censored, runs)
+    note = (
+        f"{count:,} episodes are censored. Their future is estimated from those that stayed in the log, "
+        "which assumes that, given its last row, being cut off says nothing more about an episode."
+    )
+    return [note] if count else []
+
+
+def _count_censored(runs: Runs) -> int:
+    return int(np.count_nonzero(runs.censored & (runs.lengths > 0)))
 
 
 def censored_rows(censored: Bools, bounds: Ints) -> Bools:

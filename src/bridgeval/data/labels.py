@@ -17,6 +17,8 @@ def as_label(value: object) -> Label:
         value = value.item()
     if isinstance(value, str):
         return str.__str__(value)  # the value of a string enum, not its name
+    if isinstance(value, bytes):  # as SAS files and some Parquet writers hold text
+        return value.decode(errors="backslashreplace")
     for kind in (bool, int, float):
         if isinstance(value, kind):
             return kind(value)

@@ -16,7 +16,7 @@ from ..shards import Shards, apply, gather, total
 from . import encoding
 from .clusters import cluster_codes, require_clusters
 from .encoding import Small, Values
-from .endings import censored_rows, check_ending, require_count, settle_endings
+from .endings import censored_rows, check_ending, note_censoring, require_count, settle_endings
 from .labels import Names, as_label
 from .missing import Missing, choose_by_column, find_gaps, settle_missing
 from .past import Baseline, Past, plan_past
@@ -94,6 +94,7 @@ class Reading:
         converted, numeric = encoding.read_features(tables, self.features, self.roles["categorical"])
         gaps = apply(find_gaps, tables, converted, absent, list(numeric), outline)
         runs, flagged, notes = settle_missing(tables, runs, gaps, self.choices, outline)
+        notes += note_censoring(runs)
         # A value before the first step is flagged, but is no gap in the log.
         flagged = [name for name in numeric if name in flagged or name in past.unborn]
         del gaps, absent

@@ -158,7 +158,7 @@ def as_series(values: Any) -> pl.Series:
 def _from_polars(series: pl.Series) -> pl.Series:
     if isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Int128 | pl.UInt128):  # NumPy has none of these
         return series.cast(pl.String)
-    if series.dtype.is_nested() or series.dtype == pl.Object:
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         return _from_objects(series.to_list())
     return series.cast(pl.Float64) if series.dtype.is_decimal() else series
 

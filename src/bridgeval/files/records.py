@@ -16,8 +16,16 @@ def holds_records(text: bytes) -> bool:
 
 def read_records(text: bytes) -> pl.DataFrame:
     """A column for every key of any record. A column that mixes types comes back as text."""
-    if re.match(rb"\s*\[", text):
-        return _read_array(text)
+    frame = _read_array(text) if re.match(rb"\s*\[", text) else _read_lines(text)
+    if frame.height == 1 and all(dtype.is_nested() for dtype in frame.dtypes):
+        raise FileError(
+            "it holds one JSON object of whole columns. Write one object for each row, as pandas does with "
+            "orient='records'."
+        )
+    return frame
+
+
+def _read_lines(text: bytes) -> pl.DataFrame:
     with suppress(pl.exceptions.PolarsError):
         # Types from the first records are three times as quick. A later value of another type raises,
         # and a later key shows in the count.
