@@ -15,9 +15,11 @@ import numpy as np
 import polars as pl
 
 import bridgeval as bv
-from bridgeval.simulate import WORLDS
+from bridgeval.simulate import Machine
 
+WORLDS = {**bv.simulate.WORLDS, "machine, blur 0.6": Machine(blur=0.6)}
 HISTORY = {"action_proxy": ["w0[-1]", "action[-1]"]}
+TREND = {"state": ["w0[-1]"]}
 STATIONARY = {"stationary": True}
 
 
@@ -53,6 +55,8 @@ CASES = [
     Case("observations, rule with memory", "machine", 4000, 3, "1 if w0 != 0 and action[-1] != 1 else 0"),
     Case("observations, columns", "fever", 2000, 3),
     Case("observations, threshold rule", "fever", 2000, 3, "w0 > 0"),
+    Case("observations, rule with memory", "fever", 2000, 3, "w0 > w0[-1]", TREND, lead_in=1),
+    Case("observations, nearly lost rank", "machine, blur 0.6", 4000, 3, "w0 != 0"),
     Case("observations, lost rank", "blurred", 4000, 3, "w0 != 0"),
     Case("step by step", "paper", 512, 16),
     Case("stationary", "paper", 512, 16, options=STATIONARY),
@@ -91,20 +95,22 @@ def measure(case, runs):
             result = bv.evaluate(bv.Episodes.from_frame(table, **roles), policy, **options)
         except bv.BridgevalError:
             continue
-        found.append((result.value, *result.interval()))
+        found.append((result.value, result.stderr, *result.interval()))
     row = [case.name, case.world, f"{case.episodes:,} x {case.steps}", f"{true:.2f}"]
     if not found:
-        return [*row, *["refused"] * 5]
-    value, low, high = np.array(found).T
+        return [*row, *["refused"] * 7]
+    value, stderr, low, high = np.array(found).T
     bounded = np.isfinite(high - low)
     refused = f" ({runs - len(found)} refused)" if len(found) < runs else ""
     return [
         *row,
         f"{np.mean((low <= true) & (true <= high)):.1%}{refused}",
         f"{bounded.mean():.0%}",
-        f"{np.mean(value - true):+.3f}",
-        f"{np.sqrt(np.mean((value - true) ** 2)):.3f}",
-        f"{np.median((high - low)[bounded]):.2f}" if bounded.any() else "-",
+        f"{np.mean(value - true):+.2g}",
+        f"{value.std():.3g}",
+        f"{stderr[bounded].mean():.3g}" if bounded.any() else "-",
+        f"{np.mean(np.abs(value - true)):.3g}",
+        f"{np.median(np.abs(value - true)):.3g}",
     ]
 
 
@@ -113,8 +119,9 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--only", default="")
     options = parser.parse_args()
-    print("| Set-up | World | Episodes x steps | Truth | Covered | Bounded | Bias | RMSE | Median width |")
-    print("| --- | --- | --- |" + " ---: |" * 6)
+    figures = ["Truth", "Covered", "Bounded", "Bias", "Spread", "Mean s.e.", "Mean error", "Median error"]
+    print("| Set-up | World | Episodes x steps |", " | ".join(figures), "|")
+    print("| --- | --- | --- |" + " ---: |" * len(figures))
     for case in CASES:
         if options.only in f"{case.name} {case.world}":
             print("|", " | ".join(measure(case, options.runs)), "|", flush=True)
