@@ -5,6 +5,8 @@ import pytest
 from scipy.special import expit
 
 import bridgeval as bv
+from bridgeval.diagnostics.drift import drift_p_values
+from bridgeval.settings import Settings
 
 ALWAYS = bv.Policy.always(1)
 
@@ -66,12 +68,26 @@ class Restless(bv.simulate.Linear):
         return outcome._replace(state=outcome.state + 0.3 * step * action[:, None])
 
 
+class Steepening(bv.simulate.Linear):
+    def advance(self, rng, step, state, hidden, action):
+        outcome = super().advance(rng, step, state, hidden, action)
+        return outcome._replace(reward=outcome.reward + 0.15 * step * state[:, 1])
+
+
+class Ageing(bv.simulate.Linear):
+    def advance(self, rng, step, state, hidden, action):
+        outcome = super().advance(rng, step, state, hidden, action)
+        return outcome._replace(ended=rng.random(len(state)) < 0.05 * step)
+
+
 @pytest.mark.parametrize(
     ("world", "verdict"),
     [
         (bv.simulate.Linear(), "no trend"),
         (bv.simulate.Paper(), "no trend"),  # its states spread out over time, under unchanging rules
         (bv.simulate.Drifting(rate=0.2), "rewards"),
+        (Steepening(), "rewards"),
+        (Ageing(), "endings change"),
         (Restless(), "transitions change"),
     ],
 )
@@ -81,3 +97,25 @@ def test_drift_is_a_problem_for_a_pooled_fit_only(world, verdict):
     assert verdict in pooled.verdict
     assert pooled.status == ("fine" if verdict == "no trend" else "problem")
     assert (apart.status, apart.figure) == ("fine", pooled.figure)
+
+
+def test_states_that_spread_for_many_steps_are_no_drift():
+    logs = (bv.simulate.Paper().episodes(300, 64, seed) for seed in range(4))
+    assert min(p for each in logs for p in drift_p_values(each, Settings()).values()) > 0.005
+
+
+def table_with(fault):
+    rng = np.random.default_rng(0)
+    s, u, *noise = rng.standard_normal((5, 4000))
+    action = rng.random(len(s)) < expit(u)
+    action &= (np.abs(s) > 0.5) | (fault != "hole")
+    z = np.where(action & (fault == "flat"), 0, u + noise[0])
+    return {"s": s, "a": action.astype(int), "w": u + noise[1], "z": z, "r": action - u + noise[2]}
+
+
+@pytest.mark.parametrize(("fault", "check"), [("hole", "overlap"), ("flat", "proxy_strength")])
+def test_no_check_approves_of_what_the_estimator_refused(fault, check):
+    roles = {"action": "a", "reward": "r", "state": "s", "reward_proxy": "w", "action_proxy": "z"}
+    found = bv.diagnose(bv.Episodes.from_frame(table_with(fault), **roles), ALWAYS)
+    assert not found.result.identified
+    assert found[check].status == "problem"

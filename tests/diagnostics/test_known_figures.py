@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from linearmodels import IV2SLS
+from linearmodels import IV2SLS, IVLIML
 from scipy.special import expit
 from scipy.stats import chi2, norm
 from statsmodels.multivariate.cancorr import CanCorr
@@ -55,8 +55,9 @@ def test_fqes_effective_rows_are_those_of_inverse_probability_weights():
     assert steps["effective_rows"][0] == pytest.approx(5000 / (1 + np.exp(1 / 8)), rel=0.05)
 
 
-def test_transitions_have_the_norms_of_the_linear_dynamics():
-    rng, rows, tables = np.random.default_rng(0), 8000, []
+@pytest.mark.parametrize("rows", [3000, 8000])  # fitted on all rows, and on half
+def test_transitions_have_the_norms_of_the_linear_dynamics(rows):
+    rng, tables = np.random.default_rng(0), []
     s = rng.standard_normal(rows)
     for step in range(3):
         u, *noise = rng.standard_normal((5, rows))
@@ -104,6 +105,18 @@ def test_the_rank_test_matches_the_first_stage_of_linearmodels():
     first_stage = IV2SLS.from_formula("w ~ 1 + s + a + z + z2", table.to_pandas())
     wald = first_stage.fit(cov_type="unadjusted", debiased=True).wald_test(formula="z = z2 = 0")
     assert 1e-4 < found == pytest.approx(chi2.sf(wald.stat, 2))
+
+
+def test_the_test_for_a_second_direction_matches_the_liml_of_linearmodels():
+    world = bv.simulate.WORLDS["ward"]
+    table, roles = world.table(120, 1), {"state": "s0", "reward_proxy": ["w0", "w1"]}
+    found = bv.diagnose(bv.Episodes.from_frame(table, **world.roles | roles), world.policy, screening=False)
+    step = found.steps.row(0, named=True)
+    # LIML's kappa is 1 / (1 - r^2) for the least canonical correlation r, and Basmann's F tests r = 0.
+    liml = IVLIML.from_formula("w0 ~ 1 + s0 + C(action) + [w1 ~ z0 + z1]", table.to_pandas()).fit()
+    assert step["rank"] == 2
+    assert step["correlation"] == pytest.approx(np.sqrt(1 - 1 / liml.kappa))
+    assert step["rank_p"] == pytest.approx(chi2.sf(liml.basmann_f.stat, 1), rel=1e-6, abs=0)
 
 
 def test_influence_is_the_shift_when_the_episode_is_removed():

@@ -47,8 +47,17 @@ def test_the_page_is_whole_and_labels_stay_text(tmp_path):
     assert "\x1b" not in page.text
     for text in (names[0], "{{ 7*7 }} 治療", "<u>lab</u>", "<s>", "0.875", "numpy", found["overlap"].verdict):
         assert text in page.text
-    assert len(page.plots) == 8
+    assert len(page.plots) == 7
+    assert "No plot. Each proxy is the only one" in page.text
     assert all(text in page.plots[0] for text in (names[0], "治療", "2sls", "logging policy"))
+
+
+def test_the_winners_interval_allows_for_its_being_picked(tmp_path):
+    policies = {"never": bv.Policy.always(0), "always": bv.Policy.always(1)}
+    found = bv.write_report(tmp_path / "page.html", WORLD.episodes(800, 2), policies)
+    ends = re.search(r"'always' would earn .* interval (\S+) to (\S+)\)", Page(tmp_path / "page.html").text)
+    wide = found.result.interval(found.comparison.ranking().level_of_each)
+    assert list(map(float, ends.groups())) == pytest.approx(wide, abs=0.006)
 
 
 def test_a_value_that_the_log_cannot_tell_appears_nowhere(tmp_path):

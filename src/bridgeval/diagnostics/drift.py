@@ -4,18 +4,19 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..data.episodes import Episodes
+from ..data.step import Step
 from ..estimation.course import Course
 from ..estimation.identification import WEAKEST_PROXIES
 from ..estimation.proximal import ProximalDesign
-from ..linalg import centred
+from ..linalg import centred, second_moments, whitening
 from ..settings import Settings
-from .measures import Variables
-from .moments import NO_STATISTIC, Statistic, TrialFit
+from .measures import Variables, linear_columns
+from .moments import TrialFit, overall_p_value
 from .sampling import MOST_ROWS, successors, unit_keys
 
 
-def drift_statistics(episodes: Episodes, settings: Settings) -> dict[str, Statistic] | None:
-    """For the rewards, and for the transitions as far as they bear on the next reward.
+def drift_p_values(episodes: Episodes, settings: Settings) -> dict[str, float] | None:
+    """For the rewards, the transitions and the endings, as far as each varies.
 
     The states and the logged choices may change over time. What follows from them may not. None if the
     proxies are too weak to tell a change in the hidden state from a change in its effect.
@@ -24,36 +25,60 @@ def drift_statistics(episodes: Episodes, settings: Settings) -> dict[str, Statis
     actions, after = len(episodes.schema.actions), successors(pooled)
     steps, keys = np.cumsum(pooled.episodes == 0), unit_keys(episodes, settings.seed)[pooled.episodes]
 
-    def examine(chosen: Ints, response: Floats) -> tuple[TrialFit, Statistic]:
-        rows = pooled.rows.take(chosen)
-        trial = TrialFit.of(rows, len(rows), response[None], actions, settings)
-        design = trial.regression.design
-        assert isinstance(design, ProximalDesign)
-        return trial, trial.test(_trends(steps[chosen], Variables.of(design, rows, actions)), keys[chosen])
+    def trial(chosen: Ints, responses: Floats) -> TrialFit:
+        return TrialFit.of(pooled.rows.take(chosen), len(chosen), responses, actions, settings, slice(None))
+
+    def p_value(chosen: Ints, fit: TrialFit) -> float | None:
+        trends = _trends(steps[chosen], fit)
+        return overall_p_value([fit.test(trends, keys[chosen], k) for k in range(len(fit.responses))])
 
     chosen = np.flatnonzero(pooled.tickets < MOST_ROWS / len(steps))
-    trial, rewards = examine(chosen, pooled.rows.reward[chosen])
-    proxies = trial.regression.design.proxies
-    if proxies and proxies[1] and proxies[0].strength(proxies[1]) <= 4 * WEAKEST_PROXIES:
+    rewards = trial(chosen, pooled.rows.reward[None, chosen])
+    canonical, rank = _design(rewards).proxies
+    if rank and canonical.strength(rank) <= 4 * WEAKEST_PROXIES:
         return None
+    found = {"rewards": p_value(chosen, rewards)}
+
     chosen = chosen[(chosen < pooled.known) & ~pooled.rows.censored[chosen]]
-    if len(np.unique(steps[chosen])) < 2:
-        return {"rewards": rewards, "transitions": NO_STATISTIC}
-    following = pooled.rows.take(after[chosen])
-    counts, bridge = trial.regression.rows.counts, trial.regression.design.bridge
-    prospects = (
-        counts
-        / counts.sum()
-        @ trial.coefficients[:, :, 0]
-        @ bridge(following.state, following.reward_proxy)[0]
-    )
-    return {"rewards": rewards, "transitions": examine(chosen, prospects * (after[chosen] >= 0))[1]}
+    went_on = after[chosen] >= 0
+    if len(np.unique(steps[chosen[went_on]])) > 1:
+        indices = _reward_indices(rewards, pooled.rows.take(after[chosen[went_on]]))
+        responses = np.zeros((len(indices), len(chosen)))
+        responses[:, went_on] = centred(indices)
+        if len(indices):
+            found["transitions"] = p_value(chosen, trial(chosen, responses))
+    if len(np.unique(steps[chosen])) > 1 and not went_on.all():
+        found["endings"] = p_value(chosen, trial(chosen, 1.0 * went_on[None]))
+    return {part: p for part, p in found.items() if p is not None}
 
 
-def _trends(steps: Ints, variables: Variables) -> Floats:
-    """A straight and a bent trend for each action, and a straight one in the proxies' part."""
-    straight = centred(steps / steps.std())
+def _design(fit: TrialFit) -> ProximalDesign:
+    design = fit.regression.design
+    assert isinstance(design, ProximalDesign)
+    return design
+
+
+def _leading(fit: TrialFit, columns: Floats) -> Floats:
+    """The two combinations of `columns` along which the actions' fitted values vary most."""
+    to_white = whitening(second_moments(centred(columns)))
+    slopes = fit.values[fit.regression.rows.counts > 0, 0] @ (to_white @ centred(columns)).T
+    result: Floats = np.linalg.svd(slopes, full_matrices=False)[2][:2] @ to_white
+    return result
+
+
+def _reward_indices(rewards: TrialFit, rows: Step) -> Floats:
+    """What matters of these rows for their reward. Linear indices are easier to predict than the reward."""
+    if rewards.regression.is_constant:
+        return np.empty((0, len(rows)))
+    design = _design(rewards)
+    return _leading(rewards, linear_columns(design, rewards.sample.rows)) @ linear_columns(design, rows)
+
+
+def _trends(steps: Ints, fit: TrialFit) -> Floats:
+    """A straight and a bent trend for each action, and straight ones in the parts of proxies and state."""
+    design, rows = _design(fit), fit.sample.rows
+    variables = Variables.of(design, rows, len(fit.values))
+    straight, state = centred(steps / steps.std()), design.bridge.state(rows.state).scaled
     bent = [centred(straight**2) * variables.flags] if np.ptp(steps) > 1 else []
-    return np.concatenate(
-        [straight * variables.flags, *bent, straight * variables.action_proxy[: variables.rank]]
-    )
+    slopes = np.concatenate([variables.action_proxy[: variables.rank], _leading(fit, state) @ centred(state)])
+    return np.concatenate([straight * variables.flags, *bent, straight * slopes])

@@ -19,10 +19,11 @@ from ..fitting import Fitted, FittedPolicy, Progress, fit
 from ..linalg import squares
 from ..parallel import on_all_cores
 from ..policies.policy import Policy
+from ..results.ranking import in_order
 from ..settings import Method, Options, Settings
 from ..shards import Shards, gather, total
 from . import step_verdicts, verdicts
-from .drift import drift_statistics
+from .drift import drift_p_values
 from .finding import TITLES, Diagnostics, Finding, unavailable
 from .refits import paired_difference, refit
 from .sampling import draw_episodes
@@ -43,21 +44,21 @@ def diagnose(
     **options: Unpack[Options],
 ) -> Diagnostics:
     """Evaluate `policy`, and check what the answer rests on. The options are those of `evaluate`."""
-    return examine(episodes, {"policy": policy}, "policy", Settings.of(options), horizon, progress)
+    return examine(episodes, {"policy": policy}, None, Settings.of(options), horizon, progress)
 
 
 def examine(
     episodes: Log,
     policies: Mapping[str, Policy],
-    name: str,
+    name: str | None,
     settings: Settings,
     horizon: float | None,
     progress: Progress | None,
     more_methods: Sequence[Method] = (),
 ) -> Diagnostics:
-    """Fit all the policies, and diagnose the one with this name."""
+    """Fit all the policies, and diagnose the one with this name, or else the one that ranks first."""
     check_arguments(episodes, policies)
-    place, weighed, failures = list(policies).index(name), [], {}
+    weighed, failures = [], {}
 
     def stage(number: int) -> Callable[[int, int], object]:
         return lambda done, work: (
@@ -72,8 +73,11 @@ def examine(
     chosen = fit(
         episodes, [*policies.values()], settings, horizon=horizon, progress=stage(0), observer=observe
     )
+    comparisons = {str(settings.method): (comparison := conclude(chosen, list(policies), settings))}
+    if name is None:
+        name = in_order(comparison)[0]
+    place = list(policies).index(name)
     fits, course, own = {settings.method: chosen}, chosen.course, chosen.policies[place]
-    comparisons = {str(settings.method): conclude(chosen, list(policies), settings)}
     methods: list[Method] = ["proximal", "fqe", *more_methods]
     for method in methods:
         if method not in fits:
@@ -89,12 +93,12 @@ def examine(
         steps = {id(step) for step in own.steps}
         table = tabulate(measured, [sizes[own.place] for step, sizes in weighed if id(step) in steps], course)
 
-    result, confounding = comparisons[settings.method][name], None
+    result, confounding = comparison[name], None
     if "proximal" in fits and "fqe" in fits:
         confounding = paired_difference(chosen, fits["proximal"].policies[place], fits["fqe"].policies[place])
     influential = _influential(chosen, own).head(_INFLUENTIAL if result.identified else 0)
     findings = [
-        *step_verdicts.judge(table, measured, settings.method, failures.get("proximal")),
+        *step_verdicts.judge(table, measured, result, failures.get("proximal")),
         verdicts.influence(result, influential),
         verdicts.confounding(confounding, settings.method, failures.get("proximal") or failures.get("fqe")),
     ]
@@ -148,4 +152,4 @@ def _drift(sample: Episodes, settings: Settings) -> Finding:
     if sample.horizon == 1:
         return unavailable("drift", "The log has only one step.")
     with on_all_cores():
-        return verdicts.drift(drift_statistics(sample, settings), settings.stationary)
+        return verdicts.drift(drift_p_values(sample, settings), settings.stationary)

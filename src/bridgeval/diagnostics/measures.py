@@ -37,6 +37,13 @@ class Variables(NamedTuple):
         return Span(np.full((1, rows), rows**-0.5)).including(self.state)
 
 
+def linear_columns(design: ProximalDesign, rows: Step) -> Floats:
+    """The state, and W's variates in use."""
+    state = design.bridge.state(rows.state)
+    variates = design.bridge.to_variates @ design.bridge.with_proxy(state, rows.reward_proxy)
+    return np.concatenate([state.scaled, variates])
+
+
 def probability_ratios(flags: Floats, state: Floats, chances: Floats) -> tuple[float, float]:
     """The 99th percentile over states of max_a pi / pi_b, and the ratio's root mean square in the log."""
     taken = flags.any(1)

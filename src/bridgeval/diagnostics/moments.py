@@ -11,6 +11,7 @@ from ..arrays import Floats
 from ..data.step import Step
 from ..estimation.backward import Fit, at_logged_action
 from ..estimation.blocks import Blocks
+from ..estimation.forward import _WEIGHT_PENALTY
 from ..estimation.regression import Regression, regress
 from ..estimation.weights import Aim, solve_weights
 from ..features.basis import action_flags
@@ -21,7 +22,6 @@ from ..shards import Shards
 
 # A misfit below this share of the response's spread is no evidence, however little noise there is.
 _NEGLIGIBLE = 0.003
-_WEIGHT_PENALTY = 0.2
 
 
 class Statistic(NamedTuple):
@@ -67,37 +67,39 @@ class TrialFit:
     coefficients: Floats
     values: Floats
     """Shaped (actions, responses, rows)."""
-    response: Floats
-    """The first response, which chose the features."""
+    responses: Floats
 
     @classmethod
-    def of(cls, rows: Step, fitted: int, responses: Floats, actions: int, settings: Settings) -> "TrialFit":
+    def of(
+        cls, rows: Step, fitted: int, responses: Floats, actions: int, settings: Settings, tuning: slice
+    ) -> "TrialFit":
+        """`tuning` picks the responses that choose the features."""
         sample = Sample(rows, fitted, None, np.arange(len(rows)) / np.pi % 1)
         regression, theta = regress(
-            Shards([sample]), Shards([responses[:, :fitted]]), slice(1), actions, settings
+            Shards([sample]), Shards([responses[:, :fitted]]), tuning, actions, settings
         )
-        return cls(sample, regression, theta, regression.rows.total(Blocks.predict, theta), responses[0])
+        return cls(sample, regression, theta, regression.rows.total(Blocks.predict, theta), responses)
 
     @property
     def residuals(self) -> Floats:
-        result: Floats = self.response - at_logged_action(self.values[:, :1], self.sample, slice(None))[0]
+        result: Floats = self.responses - at_logged_action(self.values, self.sample, slice(None))
         return result
 
-    def test(self, functions: Floats, keys: Floats) -> Statistic:
+    def test(self, functions: Floats, keys: Floats, response: int = 0) -> Statistic:
         """Whether sum g r = 0 for each function g of (Z, S, A), given at all rows.
 
         The fit's error enters that sum as it enters a policy's value, so the same weights take it out.
         """
-        count, fitted, residuals = len(functions), self.sample.known, self.residuals
+        count, fitted, residuals = len(functions), self.sample.known, self.residuals[response]
         if self.regression.is_constant or not count:
             return NO_STATISTIC
         masses = action_flags(self.sample.rows, len(self.values))[:, None] * functions
         aim = Aim(masses, np.empty((0, count, fitted)), np.zeros(count), np.zeros((count, fitted)))
         repeated: Shards[Floats] = Shards([np.tile(residuals[:fitted], (count, 1))])
-        fit = Fit(self.regression, self.coefficients[:, :, [0] * count], repeated)
+        fit = Fit(self.regression, self.coefficients[:, :, [response] * count], repeated)
         found = solve_weights(fit, Shards([aim]), _WEIGHT_PENALTY, leave_one_out=True)
         weights, leverage, _ = found.rows.handles[0]
         left = functions.copy()
         left[:, :fitted] = (functions[:, :fitted] - weights) / (1 - leverage)
-        floor = _NEGLIGIBLE**2 * self.response.var() * len(keys) * functions @ functions.T
+        floor = _NEGLIGIBLE**2 * self.responses[response].var() * len(keys) * functions @ functions.T
         return chi_squared(left * residuals, keys, found.unbalanced + floor)

@@ -1,12 +1,14 @@
 """Verdicts on the figures of the steps. Each judges the worst step."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from ..estimation.identification import WEAKEST_PROXIES
-from ..results.text import brief, p_value
+from ..results.result import Result
+from ..results.text import brief, cell, p_value
 from .finding import LEVEL, NOTHING, Finding, Status, unavailable
 from .moments import overall_p_value
 from .steps import Measured
@@ -14,25 +16,38 @@ from .steps import Measured
 _FEW_ROWS = "There are too few rows or independent units to fit one half and test on the other."
 _CLOSER = "Evaluate a policy nearer to the logged one, or log more episodes that follow this one."
 _BETTER = "Add proxies that measure the hidden state more closely, or log more episodes."
+# How the estimator's own refusals begin, for the checks that look at the same thing.
+_CAUSES = {
+    "overlap": ("The policy takes", "The policy has driven"),
+    "proxy_strength": ("The proxies are too weak",),
+}
 
 
 def judge(
-    steps: pl.DataFrame, measured: Sequence[Measured], method: str, no_proxies: str | None
+    steps: pl.DataFrame, measured: Sequence[Measured], result: Result, no_proxies: str | None
 ) -> Iterator[Finding]:
     """`no_proxies` is why the default method could not be fitted, if so."""
-    yield from (_overlap(steps), _projected_error(steps))
-    weighing = [_transition(steps), _effective_sample(steps)]
+    yield _unless_refused(_overlap(steps), result)
+    weighing = [_projected_error(steps), _transition(steps), _effective_sample(steps)]
     if no_proxies is not None or steps["rank"].is_null().all():
         why = "One kind of proxy is missing, or never varies given the state and the action."
         for name in ("proxy_strength", "ill_posedness", "bridge_equation", "spare_proxies"):
             yield unavailable(name, no_proxies or why, "Name proxies of both kinds.")
         yield from weighing
         return
-    yield from (strength := _strength(steps), _ill_posedness(steps))
-    for finding in (*weighing, _bridge(steps, measured, method), _spare(steps, measured)):
+    yield from (strength := _unless_refused(_strength(steps), result), _ill_posedness(steps))
+    for finding in (*weighing, _bridge(steps, measured, result.method), _spare(steps, measured)):
         is_hollow = finding.status == "fine" and strength.status == "problem"
         why = "With proxies this weak, the figure would look fine whatever the truth."
         yield unavailable(finding.name, why, _BETTER) if is_hollow else finding
+
+
+def _unless_refused(finding: Finding, result: Result) -> Finding:
+    """The estimator reads every row and each action apart, so it can find what one figure a step misses."""
+    for obstacle in result.obstacles if finding.status != "problem" else ():
+        if obstacle.cause.startswith(_CAUSES[finding.name]):
+            return replace(finding, status="problem", verdict=obstacle.cause, next_step=obstacle.remedy)
+    return finding
 
 
 def _worst(steps: pl.DataFrame, column: str, *, highest: bool) -> tuple[dict[str, Any], str]:
@@ -74,7 +89,7 @@ def _ill_posedness(steps: pl.DataFrame) -> Finding:
     figure = row["ill_posedness"]
     status = _grade(figure, 6)
     verdict = (
-        f"An error in the bridge can be {brief(figure)} times as large as the part that the data show{where}."
+        f"An error in the bridge{where} can be {brief(figure)} times as large as the part that the data show."
     )
     if len(steps) > 1:
         verdict += f" Over the steps, these factors add up to {brief(float(steps['ill_posedness'].sum()))}."
@@ -100,6 +115,8 @@ def _projected_error(steps: pl.DataFrame) -> Finding:
         f"On held-out rows the bridge misses its equation by {brief(row['projected_error'])}{where}, "
         f"which is {row['projected_share']:.0%} of the spread of the reward to come."
     )
+    if not row["projected_share"]:
+        verdict = "On held-out rows the bridge misses its equation by too little to tell from noise."
     advice = "Log more episodes, drop state columns that cannot matter, or try another bridge_space."
     return Finding(
         "projected_error", status, row["projected_share"], verdict, NOTHING if status == "fine" else advice
@@ -116,10 +133,9 @@ def _transition(steps: pl.DataFrame) -> Finding:
         f"An error grows by a factor of at most {row['growth']:.3g} on its way back to the first step. "
         f"The largest factor of a single step is {step['transition']:.3g}{where}."
     )
-    if (
-        product := _worst(steps, "transition_product", highest=True)[0].get("transition_product")
-    ) is not None:
-        verdict += f" The paper's bound multiplies the worst factors of all steps, and reaches {product:.3g}."
+    if highest := _worst(steps, "transition_product", highest=True)[0]:
+        product = cell(round(highest["transition_product"], 2))
+        verdict += f" The paper's bound multiplies the worst factors of all steps, and reaches {product}."
     advice = "Shorten the horizon, lower the discount, or evaluate a policy nearer to the logged one."
     return Finding("transition", status, row["growth"], verdict, NOTHING if status == "fine" else advice)
 
@@ -128,9 +144,9 @@ def _effective_sample(steps: pl.DataFrame) -> Finding:
     row, where = _worst(steps, "effective_rows", highest=False)
     figure = row["effective_rows"]
     status = _grade(-figure, -30, -5)
-    verdict = (
-        f"Once weighted, the {row['rows']:,} rows{where} are worth {brief(figure)} equally weighted ones."
-    )
+    # Weights can be negative, so that they cancel.
+    worth = f"{brief(figure)} equally weighted ones" if figure >= 1 else "less than a single one"
+    verdict = f"Once weighted, the {row['rows']:,} rows{where} are worth {worth}."
     advice = (
         "Few rows carry the answer. Use stronger proxies, a shorter horizon or a policy nearer to the log's."
     )

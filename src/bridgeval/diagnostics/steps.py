@@ -19,11 +19,18 @@ from ..fitting import FittedPolicy
 from ..linalg import by_unit, pseudo_inverse, second_moments, squares, whitening
 from ..settings import Settings
 from ..shards import apply
-from .measures import Variables, probability_ratios, projected_square, proxy_functions, spare_balance
+from .measures import (
+    Variables,
+    linear_columns,
+    probability_ratios,
+    projected_square,
+    proxy_functions,
+    spare_balance,
+)
 from .moments import NO_STATISTIC, Statistic, TrialFit
 from .sampling import Drawn, draw_step, unit_keys
 
-_SPARE_ROWS = 10
+_SPARE_ROWS, _AMPLE_ROWS = 10, 2000
 _MOST_POWERS = 1000
 
 COLUMNS = pl.Schema(
@@ -63,9 +70,7 @@ class _Errors:
 
     @staticmethod
     def _linear(design: ProximalDesign, rows: Step) -> Floats:
-        state = design.bridge.state(rows.state)
-        variates = design.bridge.to_variates @ design.bridge.with_proxy(state, rows.reward_proxy)
-        return np.concatenate([np.ones((1, len(rows))), state.scaled, variates])
+        return np.concatenate([np.ones((1, len(rows))), linear_columns(design, rows)])
 
 
 def measure_steps(
@@ -126,14 +131,15 @@ def _measure(
         carried = settings.discount * _carried(later, drawn, variables)
         taken = (drawn.chances.T * variables.flags).sum(0) if step.correction else 1
         responses = np.concatenate([responses, taken * carried])
-    trial = TrialFit.of(drawn.visible.take(order), fitted, responses[:, order], actions, settings)
+    shuffled, responses = drawn.visible.take(order), responses[:, order]
+    trial = TrialFit.of(shuffled, fitted, responses, actions, settings, slice(1))
 
     # An action that the fitted half lacks has no bridge to test.
     testable = held_out[order] & (trial.regression.rows.counts > 0)[rows.action[order]]
     functions = proxy_functions(variables)
     found.bridge = trial.test(functions[:, order] * testable, drawn.keys[order])
     instruments = np.concatenate([columns.instruments, variables.action_proxy[variables.rank :]])
-    residuals, spread = trial.residuals, responses[0].std()
+    residuals, spread = trial.residuals[0], responses[0].std()
     by_action = (testable & (rows.action[order] == action) for action in range(actions))
     square = sum(projected_square(residuals[own], instruments[:, order[own]]) for own in by_action)
     error = float(np.sqrt(max(square, 0) / max(testable.sum(), 1)))
@@ -141,6 +147,8 @@ def _measure(
     found.figures |= {"projected_error": error, "projected_share": share}
 
     if later is not None:
+        if fitted < _AMPLE_ROWS:  # half of a small log would magnify errors far more than the whole does
+            trial = TrialFit.of(shuffled, len(rows), responses, actions, settings, slice(1))
         v = (trial.values[:, 1:] * (1 if step.correction else drawn.chances[order].T[:, None])).sum(0)
         found.operator = here(rows)[:, order] @ v.T / len(rows)
         found.figures["transition"] = float(np.sqrt(np.linalg.norm(second_moments(v), 2)))

@@ -8,10 +8,11 @@ from scipy.special import stdtr
 from ..data.labels import listing
 from ..results.estimate import Estimate
 from ..results.result import Result
+from ..results.summary import decimals
 from ..results.text import brief, p_value
 from ..results.wording import describe, is_quoted
 from .finding import LEVEL, NOTHING, Finding, Refits, Status, unavailable
-from .moments import Statistic
+from .refits import FACTORS
 
 _NO_ANSWER = "This log cannot tell the value, so there is no estimate to examine."
 _SEE_CAUSE = "Deal with the cause given at the top."
@@ -68,10 +69,17 @@ def regularisation(refits: Refits, result: Result) -> Finding:
     opening = f"With penalties from 1/16 to 16 times those tuned{_on_sample(refits, result)}, the estimate"
     if result.method == "paper":
         return _spread(name, opening, refits.path.values())
-    figure = max(
-        _in_stderrs(found.value - first.value, first) for found in refits.path.values() if found.identified
+    # A refit that is itself uncertain may stray further without contradicting the answer.
+    known = [found for found in refits.path.values() if found.identified]
+    figure = max(min(_in_stderrs(one.value - first.value, by) for by in (one, first)) for one in known)
+    low, high = _ends(known)
+    places = decimals(first.stderr)
+    verdict = (
+        f"{opening} runs from {low:,.{places}f} to {high:,.{places}f}, "
+        f"a move of at most {figure:.2f} standard errors."
     )
-    verdict = f"{opening} moves by at most {figure:.2f} standard errors."
+    if len(known) < len(FACTORS):
+        verdict += " With some of those penalties the log gives no answer."
     if figure < 1:
         return Finding(name, "fine", figure, verdict, NOTHING)
     advice = "The tuning matters here. Report the range, and log more episodes or find stronger proxies."
@@ -105,7 +113,7 @@ def leave_one_out(refits: Refits, result: Result) -> Finding:
     worst = min(chances, key=chances.__getitem__)
     p = min(len(chances) * chances[worst], 1)
     verdict = (
-        f"The clearest change{sample} comes without {worst!r}: {describe(refits.shifts[worst], 0.95)}. "
+        f"The clearest change comes without {worst!r}{sample}: {describe(refits.shifts[worst], 0.95)}. "
         f"Allowing for {len(chances)} such look{'s' * (len(chances) > 1)}, {p_value(p)}."
     )
     if needed:
@@ -116,19 +124,18 @@ def leave_one_out(refits: Refits, result: Result) -> Finding:
     return Finding(name, "caution", p, verdict, f"{advice} Review them.")
 
 
-def drift(statistics: Mapping[str, Statistic] | None, stationary: bool) -> Finding:
-    if statistics is None:
+def drift(chances: Mapping[str, float] | None, stationary: bool) -> Finding:
+    if chances is None:
         why = "The proxies are too weak to tell a changing process from a changing hidden state."
         return unavailable("drift", why, "Find stronger proxies.")
-    chances = {part: p for part, statistic in statistics.items() if (p := statistic.p_value) is not None}
     if not chances:
         return unavailable("drift", "The rewards never vary.")
     p = min(len(chances) * min(chances.values()), 1)
     if p >= LEVEL:
-        verdict = f"The {' and '.join(chances)} show no trend over the steps ({p_value(p)})."
+        verdict = f"The {_joined(chances)} show no trend over the steps ({p_value(p)})."
         advice = "If nothing else should change over time, stationary=True would pool the steps."
         return Finding("drift", "fine", p, verdict, NOTHING if stationary else advice)
-    changing = " and ".join(part for part in chances if len(chances) * chances[part] < LEVEL)
+    changing = _joined(part for part in chances if len(chances) * chances[part] < LEVEL)
     verdict = f"The {changing} change over the steps ({p_value(p)})."
     if not stationary:
         return Finding(
@@ -143,8 +150,13 @@ def drift(statistics: Mapping[str, Statistic] | None, stationary: bool) -> Findi
     return Finding("drift", status, p, f"{verdict} A stationary fit assumes that they do not.", advice)
 
 
+def _joined(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def _on_sample(refits: Refits, result: Result) -> str:
-    return f", on a sample of {refits.episodes:,} episodes" * (refits.episodes < result.episodes)
+    return f" on a sample of {refits.episodes:,} episodes" * (refits.episodes < result.episodes)
 
 
 def _in_stderrs(shift: float, estimate: Estimate) -> float:
@@ -158,8 +170,13 @@ def _two_sided(shift: Estimate, baseline: Estimate) -> float:
     return float(2 * stdtr(shift.degrees_of_freedom, -abs(shift.value) / noise))
 
 
+def _ends(estimates: Iterable[Estimate]) -> tuple[float, float]:
+    values = [found.value for found in estimates]
+    return min(values), max(values)
+
+
 def _spread(name: str, opening: str, estimates: Iterable[Estimate]) -> Finding:
-    low, *_, high = sorted([found.value for found in estimates] * 2)
+    low, high = _ends(estimates)
     verdict = (
         f"{opening} runs from {low:.4g} to {high:.4g}. The published method has no interval to judge that by."
     )

@@ -15,6 +15,7 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from matplotlib import rc_context
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from ..data.labels import listing
@@ -23,12 +24,13 @@ from ..data.schema import ROLES
 from ..diagnostics.examination import examine
 from ..diagnostics.finding import NOTHING, Diagnostics
 from ..errors import PolicyError
-from ..evaluation import check_arguments, compare
+from ..evaluation import check_arguments
 from ..files.writing import atomic_write
 from ..fitting import Progress
 from ..policies.policy import Policy
-from ..results.estimate import check_level
+from ..results.estimate import Estimate, check_level
 from ..results.exports import html_table
+from ..results.ranking import Ranking
 from ..results.text import printable
 from ..results.wording import describe
 from ..settings import Options, Settings
@@ -36,6 +38,7 @@ from . import plots
 from .assumptions import assumptions
 
 _PACKAGES = ("bridgeval", "numpy", "scipy", "polars")
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def write_report(
@@ -65,11 +68,7 @@ def write_report(
     if focus is not None and focus not in named:
         raise PolicyError(f"No policy is named {focus!r}. Use one of {listing(named)}.")
     with atomic_write(path) as draft:  # entered first, so that a bad path costs no fitting
-        if focus is None and len(named) > 1:
-            ranking = compare(episodes, named, horizon=horizon, **options).ranking(level)
-            focus = next(name for name in ranking.estimates if name in named)
-        name = next(iter(named)) if focus is None else focus
-        found = examine(episodes, named, name, settings, horizon, progress, ["2sls"])
+        found = examine(episodes, named, focus, settings, horizon, progress, ["2sls"])
         record = [*(source or {}).items(), *_record(episodes, named, found)]
         draft.write_text(_render(found, level, assumptions(episodes, found.result), record), encoding="utf-8")
     return found
@@ -93,10 +92,13 @@ def _render(found: Diagnostics, level: float, assumed: list[str], record: list[t
         diagnostics=found,
         result=result,
         nothing=NOTHING,
-        answer=([] if ranking is None else [ranking.headline()]) + _answer(found, level),
-        problems=[finding.title for finding in found.findings if finding.status == "problem"],
+        answer=([] if ranking is None else [ranking.headline()]) + _answer(found, level, ranking),
+        flagged={
+            status: [finding.title for finding in found.findings if finding.status == status]
+            for status in ("problem", "caution")
+        },
         percent=f"{100 * level:g}%",
-        plots={name: _data_address(figure) for name, figure in figures.items()},
+        plots={name: _embedded(figure) for name, figure in figures.items()},
         ranking=ranking and [_table(frame) for frame in ranking.tables()],
         influential=_table(found.influential) if len(found.influential) else None,
         steps=_table(found.steps),
@@ -105,18 +107,22 @@ def _render(found: Diagnostics, level: float, assumed: list[str], record: list[t
     )
 
 
-def _answer(found: Diagnostics, level: float) -> list[str]:
+def _answer(found: Diagnostics, level: float, ranking: Ranking | None) -> list[str]:
     result, comparison = found.result, found.comparison
     lines = result.summary(level).splitlines()
     if not result.identified:
         return lines
-    subject = f"The policy ({result.policy})" if len(comparison) == 1 else repr(found.name)
-    opening = f"{subject} would earn {describe(result, level)} per episode."
-    brackets = f"Brackets hold {100 * level:g}% intervals."
+    # A policy that was picked for its high estimate needs the ranking's wider intervals.
+    alone, each = ranking is None, level if ranking is None else ranking.level_of_each
+
+    def spelled(estimate: Estimate, unit: str = "") -> str:
+        return describe(estimate, each).replace(" (", f"{unit} ({100 * level:g}% interval ")
+
+    opening = [f"{'The policy' if alone else repr(found.name)} would earn {spelled(result, ' per episode')}."]
     if result.logged_value is not None:
-        gain = describe(comparison.difference(found.name, comparison.logged_name), level)
-        brackets = f"Its gain over the logging policy is {gain}. {brackets}"
-    return [opening, brackets, *lines[2:]]
+        gain = comparison.difference(found.name, comparison.logged_name)
+        opening.append(f"Its gain over the logging policy is {spelled(gain)}.")
+    return [*opening, *[f"The policy: {result.policy}."] * alone, *lines[2:]]
 
 
 def _record(
@@ -145,10 +151,16 @@ def _table(frame: pl.DataFrame) -> Markup:
     return Markup(f'<div class="scroll">{html_table(frame)}</div>')
 
 
-def _data_address(figure: Figure) -> str:
-    """Labels stay text, so that the browser's fonts draw the scripts that matplotlib's lacks."""
+def _embedded(figure: Figure) -> dict[str, str]:
+    """The plot's address, or else the reason why there is no plot.
+
+    Labels stay text, so that the browser's fonts draw the scripts that matplotlib's lacks.
+    """
+    if not figure.axes[0].axison:
+        return {"address": "", "reason": figure.axes[0].texts[0].get_text()}
     image = BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "bridgeval"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+        # Unlike savefig, this does not draw the figure once more just to lay it out.
+        FigureCanvasSVG(figure).print_svg(image, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+    return {"address": f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}", "reason": ""}

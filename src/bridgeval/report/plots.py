@@ -73,11 +73,9 @@ def proxy_strength(diagnostics: Diagnostics) -> Figure:
     ]  # fmt: skip
     if others:
         axes.plot(*np.transpose(others), "o", ms=4, mfc="none", color=BLUE, label="other directions")
-    series = {
-        "correlation": (BLUE, "weakest direction in use"),
-        "correlation_needed": (ORANGE, "too weak below"),
-    }
-    _series(axes, diagnostics, "canonical correlation", series)
+    needed, edges = steps["correlation_needed"].to_numpy(), np.arange(len(steps) + 1) + 0.5
+    axes.stairs(needed, edges, fill=True, color=ORANGE, alpha=0.2, lw=0, label="too weak to use")
+    _series(axes, diagnostics, "canonical correlation", {"correlation": (BLUE, "weakest direction in use")})
     axes.set_ylim(0, min(1.25 * axes.get_ylim()[1], 1))
     return figure
 
@@ -89,11 +87,14 @@ def ill_posedness(diagnostics: Diagnostics) -> Figure:
     series = {
         "ill_posedness": (BLUE, "within the step"),
         "transition": (GREEN, "from the next step"),
-        "transition_product": (GREY, "their running product"),
+        "transition_product": (GREY, "running product of those"),
         "growth": (ORANGE, "back to step 1"),
     }
     if not _series(axes, diagnostics, "factor on an error", series):
         return _note(axes, diagnostics["ill_posedness"].verdict)
+    # Over a long horizon the product would flatten every other line, so it may leave the plot.
+    others = diagnostics.steps.select("ill_posedness", "transition", "growth").to_numpy()
+    axes.dataLim.y1 = min(axes.dataLim.y1, 10 * np.nanmax(others))
     _positive_scale(axes)
     return figure
 
@@ -169,6 +170,7 @@ def _note(axes: Axes, text: str) -> Figure:
 def _positive_scale(axes: Axes) -> None:
     low, high = axes.dataLim.intervaly
     if high > 20 * low > 0:
+        axes.set_ylim(low / 1.3, high * 1.3)
         log_scale(axes)
     else:
         axes.set_ylim(0, 1.1 * high)

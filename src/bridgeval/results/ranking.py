@@ -44,10 +44,7 @@ class Ranking(Exports):
     ) -> "Ranking":
         """`covariance` is in the order of `estimates`."""
         check_level(level)
-        names = list(estimates)
-        order = sorted(
-            names, key=lambda name: -estimates[name].value if is_quoted(estimates[name]) else np.inf
-        )
+        names, order = list(estimates), in_order(estimates)
         known = [names.index(name) for name in order if estimates[name].identified]
         return cls(
             {name: estimates[name] for name in order},
@@ -137,6 +134,13 @@ class Ranking(Exports):
     def _repr_html_(self) -> str:
         together = f"The {100 * self.level:g}% intervals all hold together."
         return notebook_html([self.headline(), together, *self.notes], self.tables()[0])
+
+
+def in_order(estimates: Mapping[str, Estimate]) -> list[str]:
+    """The names, with the highest estimate first and last those that the log cannot tell."""
+    return sorted(
+        estimates, key=lambda name: -estimates[name].value if is_quoted(estimates[name]) else np.inf
+    )
 
 
 def level_of_each(covariance: Floats, level: float) -> float:
