@@ -27,11 +27,11 @@ class Faulty(Linear):
     copies: int = 2
     z_pays: float = 0.0
     w_drives: float = 0.0
-    confounding: float = 1.0
+    confounded: bool = True
 
     def observe(self, rng, state, hidden):
         w, z = rng.normal(self.proxy_strength * hidden[:, None], 0.7, (2, len(state), self.copies))
-        urge = self.confounding * (hidden + 0.3 * z[:, 0]) - 0.3 * state[:, 0] + self.w_drives * w[:, 0]
+        urge = self.confounded * (hidden + 0.3 * z[:, 0]) - 0.3 * state[:, 0] + self.w_drives * w[:, 0]
         action = flip(rng, expit(urge))
         return Observation(
             w - 0.3 * state[:, 1:], z + 0.3 * state[:, :1], action, np.array([hidden, z[:, 0]])
@@ -39,6 +39,8 @@ class Faulty(Linear):
 
     def advance(self, rng, step, state, hidden, action):
         outcome = super().advance(rng, step, state, hidden[0], action)
+        if not self.confounded:  # a hidden state that remembered actions would still mislead fqe
+            outcome = outcome._replace(hidden=rng.standard_normal(len(state)))
         return outcome._replace(reward=outcome.reward + self.z_pays * hidden[1])
 
 
@@ -56,22 +58,22 @@ CASES = [
     ("valid: linear", WORLDS["linear"], 2000, 3, 200, {}),
     ("valid: linear, pooled", WORLDS["linear"], 50, 100, 100, POOLED),
     ("valid: paper", WORLDS["paper"], 1000, 8, 100, {}),
-    ("valid: paper, long", WORLDS["paper"], 512, 32, 50, {}),
+    ("valid: paper, long", WORLDS["paper"], 512, 32, 40, {}),
     ("valid: curved", WORLDS["curved"], 2000, 3, 200, {}),
-    ("valid: curved, large", WORLDS["curved"], 10_000, 2, 100, {}),
+    ("valid: curved, large", WORLDS["curved"], 10_000, 2, 50, {}),
     ("valid: ward", WORLDS["ward"], 2000, 3, 100, {}),
     ("valid: tabular", WORLDS["tabular"], 2000, 3, 200, {}),
     ("valid: fever", WORLDS["fever"], 2000, 3, 200, {}),
     ("valid: two proxies a side", Faulty(), 2000, 3, 100, {}),
-    ("valid: no confounding", Faulty(copies=1, confounding=0.0), 2000, 3, 200, {}),
-    ("Z affects the reward, one a side", Faulty(copies=1, z_pays=0.3), 2000, 3, 100, {}),
-    ("Z affects the reward, two a side", Faulty(z_pays=0.3), 2000, 3, 100, {}),
-    ("W drives the action, one a side", Faulty(copies=1, w_drives=0.5), 2000, 3, 100, {}),
-    ("W drives the action, two a side", Faulty(w_drives=0.5), 2000, 3, 100, {}),
-    ("proxies are noise, one a side", Faulty(proxy_strength=0.0, copies=1), 2000, 3, 100, {}),
-    ("proxies are noise, two a side", Faulty(proxy_strength=0.0), 2000, 3, 100, {}),
-    ("rewards drift, pooled", Drifting(), 500, 8, 100, POOLED),
-    ("transitions drift, pooled", Restless(), 500, 8, 100, POOLED),
+    ("valid: no confounding", Faulty(copies=1, confounded=False), 2000, 3, 200, {}),
+    ("Z affects the reward, one a side", Faulty(copies=1, z_pays=0.3), 2000, 3, 50, {}),
+    ("Z affects the reward, two a side", Faulty(z_pays=0.3), 2000, 3, 50, {}),
+    ("W drives the action, one a side", Faulty(copies=1, w_drives=0.5), 2000, 3, 50, {}),
+    ("W drives the action, two a side", Faulty(w_drives=0.5), 2000, 3, 50, {}),
+    ("proxies are noise, one a side", Faulty(proxy_strength=0.0, copies=1), 2000, 3, 200, {}),
+    ("proxies are noise, two a side", Faulty(proxy_strength=0.0), 2000, 3, 50, {}),
+    ("rewards drift, pooled", Drifting(), 500, 8, 50, POOLED),
+    ("transitions drift, pooled", Restless(), 500, 8, 50, POOLED),
 ]
 TESTS = {
     "Bridge": "bridge_equation",

@@ -55,7 +55,7 @@ def test_the_page_is_whole_and_labels_stay_text(tmp_path):
 def test_the_winners_interval_allows_for_its_being_picked(tmp_path):
     policies = {"never": bv.Policy.always(0), "always": bv.Policy.always(1)}
     found = bv.write_report(tmp_path / "page.html", WORLD.episodes(800, 2), policies)
-    ends = re.search(r"'always' would earn .* interval (\S+) to (\S+)\)", Page(tmp_path / "page.html").text)
+    ends = re.search(r"'always' would earn .*? interval (\S+) to (\S+)\)", Page(tmp_path / "page.html").text)
     wide = found.result.interval(found.comparison.ranking().level_of_each)
     assert list(map(float, ends.groups())) == pytest.approx(wide, abs=0.006)
 

@@ -51,7 +51,7 @@ def confounding(gap: Estimate | None, method: str, failure: str | None) -> Findi
     if low <= 0 <= high:
         advice = "Keep to proximal, unless both ends of this interval are too small to matter."
         return Finding("confounding", "fine", gap.value, f"No confounding is evident. {figure}.", advice)
-    verdict = f"Ignoring the confounding would {'under' if low > 0 else 'over'}state the value. {figure}."
+    verdict = f"Ignoring the hidden state would {'under' if low > 0 else 'over'}state the value. {figure}."
     if method == "fqe":
         return Finding("confounding", "problem", gap.value, verdict, _USE_DEFAULT)
     advice = "That much of the answer rests on the proxies, so be ready to defend them."
