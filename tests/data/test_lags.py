@@ -126,7 +126,7 @@ def test_wide_tables_arrays_and_saved_schemas(log, read, same):
         ({"action_proxy": "lab[-1]", "lead_in": 0}, "no value at the first step"),
         ({"action_proxy": "lab[-1]", "baseline": {"lab": "bp"}}, "two roles"),
         ({"action_proxy": "lab[-2]", "baseline": {"lab[-2]": "note"}}, "skips"),
-        ({"lead_in": -1}, "0 or more"),
+        ({"lead_in": -1}, "at least 0"),
     ],
 )
 def test_refusals(log, read, options, message):

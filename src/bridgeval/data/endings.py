@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
-from numbers import Integral
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..arrays import Bools, Ints
 from ..errors import DataError, SettingsError
 from ..shards import Shards, apply, gather, total
 from .labels import find_label, find_names
-from .limits import MAX_STEPS
+from .limits import MAX_STEPS, require_count
 from .runs import Runs
 from .table import Table
 from .values import factorize
@@ -24,11 +23,6 @@ _CHOICES = (
 )
 _WORDS = {"ended": False, "censored": True}
 _FLAGS = {1: True, 0: False, "yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
-
-
-def require_count(value: object, name: str) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise SettingsError(f"{name} must be a whole number, at least 1, not {value!r}.")
 
 
 def check_horizon(horizon: int, longest: int) -> None:

@@ -27,8 +27,6 @@ from .table import Table, is_dask
 if TYPE_CHECKING:
     from ..partitioned.log import PartitionedEpisodes
 
-__all__ = ["Episodes", "Step"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episodes:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..shards import Shards, gather, split
 from .dtypes import Types, common_types, recast
 from .labels import listing
 from .lags import Lag
-from .limits import MAX_ENCODED_COLUMNS, MAX_LAG
+from .limits import MAX_ENCODED_COLUMNS, MAX_LAG, require_count
 from .roles import Roles, resolve_lags
 from .runs import Runs
 from .schema import ROLES
@@ -122,7 +121,7 @@ class Past:
 
 
 def plan_past(
-    table: Table, roles: Roles, lags: Mapping[str, Lag], baseline: Baseline, lead_in: object
+    table: Table, roles: Roles, lags: Mapping[str, Lag], baseline: Baseline, lead_in: int | None
 ) -> Past:
     """Decide how many steps the lead-in takes."""
     if len(lags) > MAX_ENCODED_COLUMNS:
@@ -136,15 +135,14 @@ def plan_past(
         needs = {name: need for name, need in needs.items() if lags[name].source not in roles["action"]}
     if lead_in is None:
         return replace(past, lead_in=max([0, *needs.values()]))
-    if not isinstance(lead_in, Integral) or isinstance(lead_in, bool) or int(lead_in) < 0:
-        raise SettingsError(f"lead_in must be a whole number, 0 or more, not {lead_in!r}.")
+    lead_in = require_count(lead_in, "lead_in", least=0)
     for name, need in needs.items():
-        if need > int(lead_in) and name not in roles["state"]:
+        if need > lead_in and name not in roles["state"]:
             raise DataError(
                 f"With a lead-in of {lead_in}, the proxy {name!r} has no value at the first step. Set "
                 f"lead_in to {need}, or set baseline to a column that stands in for it."
             )
-    return replace(past, lead_in=int(lead_in))
+    return replace(past, lead_in=lead_in)
 
 
 def _resolve_baselines(table: Table, roles: Roles, baseline: Baseline) -> dict[str, list[str]]:

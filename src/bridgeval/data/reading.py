@@ -16,8 +16,9 @@ from ..shards import Shards, apply, gather, total
 from . import encoding
 from .clusters import cluster_codes, require_clusters
 from .encoding import Small, Values
-from .endings import censored_rows, check_ending, note_censoring, require_count, settle_endings
+from .endings import censored_rows, check_ending, note_censoring, settle_endings
 from .labels import Names, as_label
+from .limits import require_count
 from .missing import Missing, choose_by_column, find_gaps, settle_missing
 from .past import Baseline, Past, plan_past
 from .roles import Roles, resolve_roles

@@ -127,15 +127,17 @@ def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
+def damaged(path: str | os.PathLike[str], error: Exception) -> FileError:
+    cause = str(error).partition("\n")[0]
+    return FileError(f"Cannot read {path}: it is damaged or cut short ({cause}). Export it again.")
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0]
-        raise FileError(
-            f"Cannot read {path}: it is damaged or cut short ({cause}). Export it again."
-        ) from error
+        raise damaged(path, error) from error
     except OSError as error:
         raise FileError(
             f"Cannot read {path}: {error.strerror or error}. Check the path; on a cluster, every worker must "

@@ -15,7 +15,7 @@ from ..errors import FileError, SettingsError
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet
-from .parquet import Parquet
+from .parquet import Parquet, damaged
 from .records import holds_records, read_records
 
 _FORMATS = "CSV, TSV, Parquet, Excel or JSON Lines"
@@ -73,10 +73,7 @@ def read_table(
     except FileError as error:
         raise FileError(f"Cannot read {path}: {error}") from error
     except (gzip.BadGzipFile, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0]
-        raise FileError(
-            f"Cannot read {path}: it is damaged or cut short ({cause}). Export it again as {_FORMATS}."
-        ) from error
+        raise damaged(path, error) from error
     except OSError as error:
         raise FileError(
             f"Cannot read {path}: {error.strerror or error}. Give the path of a {_FORMATS} file."

@@ -7,9 +7,9 @@ import polars as pl
 
 from ..data.clusters import changed_cluster
 from ..data.encoding import check_levels
-from ..data.endings import check_horizon, require_count
+from ..data.endings import check_horizon
 from ..data.episodes import Episodes
-from ..data.limits import MAX_LEVELS
+from ..data.limits import MAX_LEVELS, require_count
 from ..data.reading import Reading, Request
 from ..data.runs import require_complete
 from ..data.table import Table

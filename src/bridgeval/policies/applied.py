@@ -11,7 +11,7 @@ from ..data.episodes import Episodes
 from ..data.log import Log
 from ..partitioned.log import PartitionedEpisodes
 from ..shards import Shards, apply, fetch, split
-from .dependence import Finding, check_columns
+from .dependence import Dependence, check_columns
 from .memory import plan_memory, widen
 from .policy import Policy
 from .rows import Reads
@@ -44,7 +44,7 @@ def apply_policies(
         else:
             log = PartitionedEpisodes.of(apply(widen, log.parts, schema))
     for policy, (probabilities, _), read in zip(policies, traces, reads, strict=True):
-        found = Finding()
+        found = Dependence()
         if read.stored:
             found = check_columns(draw_sample(log, probabilities), log.schema, policy.description, stationary)
         notes += found.notes

@@ -42,20 +42,20 @@ _REMEDY = {
 }
 
 
-class Finding(NamedTuple):
+class Dependence(NamedTuple):
     reads_reward_proxy: bool = False
     notes: tuple[str, ...] = ()
 
 
-def check_columns(sample: Sample, schema: Schema, description: str, stationary: bool) -> Finding:
+def check_columns(sample: Sample, schema: Schema, description: str, stationary: bool) -> Dependence:
     """Refuse probabilities that follow the action proxy, a forgotten past or, if stationary, the step."""
     chances = sample.chances[1:] if len(sample.chances) == 2 else sample.chances
     chances = chances[np.ptp(chances, axis=1) > 1e-9]
     if not len(chances) or len(sample.step) < _FEWEST_ROWS:
-        return Finding()
+        return Dependence()
     chances, state = standardised(chances), standardised(sample.state)
     if follows_one_column(chances, state, int(np.count_nonzero(sample.step == 0))):
-        return Finding()
+        return Dependence()
     if (sample.chances[sample.action, np.arange(len(sample.action))] == 1).all():
         raise PolicyError(
             f"The policy ({description}) repeats the logged action in every row, so it reads whatever the "
@@ -65,7 +65,7 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
     steps = None if stationary else sample.step
     evidence = alarms(chances, state, steps, suspects, len(kinds) - kinds.count("past"))
     if not evidence.max(initial=0) > 1:
-        return Finding()
+        return Dependence()
 
     groups = np.array(kinds)
     raised = {kind: evidence[:, groups == kind].max(1) for kind in _WHAT if kind in kinds}
@@ -101,7 +101,7 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
             "cannot settle it. If it does, the estimate is wrong: give the policy as a rule, function or "
             "model."
         )
-    return Finding(reads, tuple(notes))
+    return Dependence(reads, tuple(notes))
 
 
 def _suspects(sample: Sample, schema: Schema, stationary: bool) -> tuple[Floats, list[str]]:

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays import Floats
-from ..data.endings import require_count
 from ..data.episodes import Episodes
 from ..data.labels import Label, Names, as_label, as_names, listing
+from ..data.limits import require_count
 from ..data.schema import Schema
 from ..data.table import Table
 from ..errors import BridgevalError, PolicyError

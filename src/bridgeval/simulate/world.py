@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import bridgeval as bv
 
 from ..arrays import Bools, Floats, Ints
+from ..data.limits import require_count
 from ..errors import SettingsError
 from .follower import Follower
 
@@ -154,13 +155,11 @@ class World(ABC):
             lead_in: How many steps come first, with logged actions and uncounted rewards.
         """
         _check_sizes(episodes, horizon, seed)
-        lead_in = self.lead_in if lead_in is None else lead_in
+        lead_in = self.lead_in if lead_in is None else require_count(lead_in, "lead_in", least=0)
         if always is not None and policy is not None:
             raise SettingsError("always and policy each replace the target policy. Give one of them.")
         if always is not None and always not in range(actions := len(self.policy_columns)):
             raise SettingsError(f"always={always!r} is no action of this world. Use 0 to {actions - 1}.")
-        if lead_in < 0:
-            raise SettingsError(f"lead_in must be at least 0, not {lead_in}.")
         decide = always if policy is None else self._follower(policy, horizon, lead_in)
         # A stream of its own keeps the truth independent of the log with the same seed.
         rng = np.random.default_rng(seed).spawn(1)[0]
@@ -226,6 +225,6 @@ class World(ABC):
 
 
 def _check_sizes(episodes: int, horizon: int, seed: int) -> None:
-    for name, number, least in (("episodes", episodes, 1), ("horizon", horizon, 1), ("seed", seed, 0)):
-        if number < least:
-            raise SettingsError(f"{name} must be at least {least}, not {number}.")
+    require_count(episodes, "episodes")
+    require_count(horizon, "horizon")
+    require_count(seed, "seed", least=0)
