@@ -1,5 +1,6 @@
 """Reaching a Dask cluster, or starting one. Dask is optional, so it is imported only here, on demand."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -16,6 +17,8 @@ from .disk import private_folder
 
 if TYPE_CHECKING:
     from .dask import DaskEngine
+
+_GRACE_SECONDS = 1
 
 
 def dask_engine(client: Any) -> "DaskEngine":
@@ -68,10 +71,16 @@ def local_cluster(workers: int, scratch: str | os.PathLike[str] | None = None) -
                 local_directory=folder,
                 silence_logs=logging.CRITICAL,
             )
-            client = stack.enter_context(
-                distributed.Client(stack.enter_context(cluster), set_as_default=False)
-            )
+            stack.enter_context(cluster)
+            stack.callback(cluster.sync, _stop_workers, cluster)
+            client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
         yield client
+
+
+async def _stop_workers(cluster: Any) -> None:
+    """Dask would give a running task seconds to finish, though nobody is left to want its result."""
+    closing = (nanny.close(timeout=_GRACE_SECONDS) for nanny in cluster.workers.values())
+    await asyncio.gather(*closing, return_exceptions=True)
 
 
 @contextmanager
