@@ -3,7 +3,7 @@
 python benchmarks/cluster.py [scaling | projection] [--size 0.1]
 
 Bytes are all those that cross the loopback interface, so nothing else should be using it. The projection
-scales up three measured costs: that of a row, that of a part, and what is left when both are few.
+scales up four measured costs: that of a row, of a part, of tuning, and what is left when rows are few.
 """
 
 import argparse
@@ -27,6 +27,7 @@ FAR_ROWS, FAR_WORKERS, BYTES_PER_SECOND = 10**9, 100, 10e9 / 8
 
 class Run(NamedTuple):
     value: float
+    workers: int
     rows: int
     parts: int
     loading: float
@@ -52,18 +53,21 @@ def fit(client, path, rows, part_rows=None):
     loaded, sent = time.perf_counter(), loopback_bytes()
     value = bv.evaluate(log, WORLD.policy).value
     return Run(
-        value, rows, len(log.parts.handles), loaded - start, time.perf_counter() - loaded,
-        time.process_time() - central, (loopback_bytes() - sent) / STEPS,
+        value, len(client.nthreads()), rows, len(log.parts.handles), loaded - start,
+        time.perf_counter() - loaded, time.process_time() - central, (loopback_bytes() - sent) / STEPS,
     )  # fmt: skip
 
 
-def report(workers, run):
-    print(
-        f"| {workers} | {run.rows:,} | {run.parts} | {run.loading:.1f} | {run.fitting:.1f} | "
-        f"{run.sent / 1e6:.1f} | {run.value:.10f} |",
-        flush=True,
-    )
-    return run
+def report(runs):
+    tables = {
+        "MB sent per step | Value": lambda run: f"{run.sent / 1e6:.1f} | {run.value:.9f}",
+        "Loading, s | Fitting, s": lambda run: f"{run.loading:.1f} | {run.fitting:.1f}",
+    }
+    for titles, cells in tables.items():
+        print(f"| Workers | Rows | Parts | {titles} |\n|" + " ---: |" * 5)
+        for run in runs:
+            print(f"| {run.workers} | {run.rows:,} | {run.parts} | {cells(run)} |")
+        print()
 
 
 def project(large, small, split):
@@ -75,19 +79,25 @@ def project(large, small, split):
     bytes_per_row = (
         max(large.sent - small.sent - bytes_per_part * (large.parts - small.parts), 0) / large.rows
     )
+    # The client tunes on a sample, whose size follows the root of the rows.
+    tuning = max(large.central - small.central - per_part * (large.parts - small.parts), 0)
+    tuning *= FAR_ROWS**0.5 / (large.rows**0.5 - small.rows**0.5)
     part_rows = CLUSTER_CELLS / (WORLD.table(1, 1).width + len(WORLD.policy_columns))
     parts = FAR_WORKERS * math.ceil(FAR_ROWS / part_rows / FAR_WORKERS)
     sent = bytes_per_part * parts + bytes_per_row * FAR_ROWS
     costs = {
         "rows, shared by the workers": per_row * FAR_ROWS / FAR_WORKERS,
         "scheduling the parts": per_part * parts,
+        "tuning on the client": tuning,
         "all bytes through one 10 Gbit/s link": sent * STEPS / BYTES_PER_SECOND,
         "fixed": small.seconds,
     }
-    print(f"\nProjection, not measured: {FAR_ROWS:,} rows in {parts} parts on {FAR_WORKERS} one-core workers")
+    print(
+        f"A projection, not a measurement: {FAR_ROWS:,} rows in {parts} parts on {FAR_WORKERS} one-core "
+        f"workers, with {sent / 1e6:,.0f} MB sent per step.\n\n| Projected cost | Seconds |\n| --- | ---: |"
+    )
     for label, seconds in {**costs, "in all, if none of these overlap": sum(costs.values())}.items():
-        print(f"  {label}: {seconds:,.0f} s")
-    print(f"  sent per step: {sent / 1e6:,.0f} MB")
+        print(f"| {label} | {seconds:,.0f} |")
 
 
 def main():
@@ -95,26 +105,23 @@ def main():
     parser.add_argument("section", nargs="?", choices=["scaling", "projection"], help="both by default")
     parser.add_argument("--size", type=float, default=1.0, help="a factor on the large log's episodes")
     arguments = parser.parse_args()
-    print("| Workers | Rows | Parts | Loading, s | Fitting, s | MB sent per step | Value |")
-    print("|" + " ---: |" * 7)
     with private_folder(None) as folder:
         paths = Path(folder, "large.parquet"), Path(folder, "small.parquet")
         rows = write_log(WORLD, paths[0], round(EPISODES * arguments.size), STEPS)
         few = write_log(WORLD, paths[1], FEW_EPISODES, STEPS)
-        runs = {}
+        runs, small = {}, []
         for workers in (2,) if arguments.section == "projection" else (1, 2):
             with local_cluster(workers) as client:
                 bv.evaluate(
                     bv.Episodes.from_frame(WORLD.table(500, 1), **WORLD.roles, client=client), WORLD.policy
                 )
-                runs[workers] = report(workers, fit(client, paths[0], rows))  # after the workers' imports
+                runs[workers] = fit(client, paths[0], rows)  # after the workers' imports
                 if workers == 2 and arguments.section != "scaling":
-                    small = [
-                        report(2, fit(client, paths[1], few, size)) for size in (None, few // MANY_PARTS)
-                    ]
+                    small = [fit(client, paths[1], few, size) for size in (None, few // MANY_PARTS)]
+    report([*runs.values(), *small])
     if 1 in runs:
-        print(f"\nTwo workers are {runs[1].seconds / runs[2].seconds:.2f} times as fast as one.")
-    if arguments.section != "scaling":
+        print(f"Two workers are {runs[1].seconds / runs[2].seconds:.2f} times as fast as one.\n")
+    if small:
         project(runs[2], *small)
 
 

@@ -69,15 +69,17 @@ def run(words, cap):
     limit = cap and partial(resource.setrlimit, resource.RLIMIT_DATA, (cap * MIB, cap * MIB))
     start = time.perf_counter()
     command = [Path(sys.executable).with_name(words[0]), *words[1:], "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=limit) as process:
-        answer = process.stdout.read()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, **pipes, preexec_fn=limit, text=True) as process:
+        output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"The command failed with status {os.waitstatus_to_exitcode(status)}.")
-    return json.loads(answer), time.perf_counter() - start, usage.ru_maxrss * 1024
+        raise SystemExit(f"The command failed with status {os.waitstatus_to_exitcode(status)}:\n{output}")
+    return json.loads(output.splitlines()[-1]), time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
 def measure(folder, world, episodes, steps, cap):
+    """The cells of the table of memory and accuracy, and those of the table of times."""
     with TemporaryDirectory(dir=folder) as own:
         path = Path(own, "log.parquet")
         # In a process of its own, as a child's peak memory starts from its parent's.
@@ -86,13 +88,13 @@ def measure(folder, world, episodes, steps, cap):
         before = floor_per_row()
         answer, seconds, peak = run([*evaluate_command(world, path), "--scratch", own], cap)
     floor = rows * min(before, floor_per_row())
-    stderr = answer["stderr"] if answer["identified"] else None
-    error = (
-        "not identified" if stderr is None else f"{(answer['value'] - truth) / np.hypot(stderr, noise):+.1f}"
-    )
+    accuracy = "not identified | -"
+    if answer["identified"]:
+        error = (answer["value"] - truth) / np.hypot(answer["stderr"], noise)
+        accuracy = f"{answer['stderr']:.2g} | {error:+.1f}"
     return (
-        f"{episodes:,} | {steps} | {size / MIB:,.0f} | {peak / MIB:,.0f} | {seconds:.1f} | {floor:.1f} | "
-        f"{seconds / floor:.2f} | {error}"
+        f"{size / MIB:,.0f} | {peak / MIB:,.0f} | {truth:.3f} | {accuracy}",
+        f"{seconds:.1f} | {floor:.1f} | {seconds / floor:.2f}",
     )
 
 
@@ -104,13 +106,17 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {unknown.pop()!r}")
-    print("| Log | Episodes | Steps | Data, MiB | Peak, MiB | Seconds | Floor | Ratio | Error, in s.e. |")
-    print("| --- |" + " ---: |" * 8)
+    print("| Log | Episodes | Steps | Data, MiB | Peak, MiB | Truth | Standard error | Error, in s.e. |")
+    print("| --- |" + " ---: |" * 7)
+    timings = ["| Log | Episodes | Steps | Seconds | Floor, s | Ratio |", "| --- |" + " ---: |" * 5]
     logs = {log[1:]: log[0] for name in arguments.sections or SECTIONS for log in SECTIONS[name]}
     with private_folder(arguments.folder) as folder:
         for (world, episodes, steps, cap), label in logs.items():
-            cells = measure(folder, world, round(episodes * arguments.size), steps, cap)
-            print(f"| {label} | {cells} |", flush=True)
+            count = round(episodes * arguments.size)
+            figures, times = measure(folder, world, count, steps, cap)
+            print(f"| {label} | {count:,} | {steps} | {figures} |", flush=True)
+            timings.append(f"| {label} | {count:,} | {steps} | {times} |")
+    print("", *timings, sep="\n")
 
 
 if __name__ == "__main__":
