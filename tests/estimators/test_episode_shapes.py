@@ -35,8 +35,8 @@ CHANCES = {
 
 @pytest.mark.parametrize("cause", CHANCES)
 def test_censored_episodes_keep_their_future(cause):
-    full = simulated("linear", 5000, 3).with_columns(pl.col("reward") + 2)
-    table, value = cut_off(full, CHANCES[cause](full)), truth("linear", 3, 0.9) + 2 * 2.71
+    full = simulated("linear", 5000, 3).with_columns(pl.col("reward") + 3)
+    table, value = cut_off(full, CHANCES[cause](full)), truth("linear", 3, 0.9) + 3 * 2.71
     result = bv.evaluate(read(table, short_episodes="censored"), target_of(table), discount=0.9)
     assert_near(result, value, 0.15)
     assert result.stderr > evaluate(full, discount=0.9).stderr
@@ -82,7 +82,9 @@ def test_copied_episodes_do_not_shrink_the_standard_error(method):
     table = simulated("linear", 600, 2)
     once, copied = bv.compare(read(table), ALWAYS, method=method), copies(table, 4)
     grouped = bv.compare(read(copied, cluster="patient"), ALWAYS, method=method)
-    ungrouped = bv.compare(read(copied), ALWAYS, method=method)
+    # Undeclared copies also pass noise off as terms, which would blur the contrast.
+    plain = {} if method == "2sls" else {"screening": False}
+    ungrouped = bv.compare(read(copied), ALWAYS, method=method, **plain)
     for pick in (lambda found: found["one"], lambda found: found.difference("one", "zero")):
         assert 0.9 < pick(grouped).stderr / pick(once).stderr < 1.4
         assert pick(ungrouped).stderr < 0.6 * pick(grouped).stderr

@@ -37,14 +37,17 @@ ADDITIVE = Process(
 )
 
 
-def deal(chance, *given):
-    """Ones in exactly the given share of every group of rows that agree on `given`."""
+def deal(chance, past, *given):
+    """Ones in exactly the given share of every group of rows that agree on `given`.
+
+    Within a group they are spread evenly over the rows' `past`, so they say next to nothing about it.
+    """
     group, ones = sum(column << place for place, column in enumerate(given)), np.zeros(len(chance), int)
+    order = np.lexsort(past)
     for code in np.unique(group):
-        rows = np.flatnonzero(group == code)
-        count = chance[rows[0]] * len(rows)
-        assert count == int(count), "the log is too small for exact frequencies"
-        ones[rows[: int(count)]] = 1
+        rows = order[group[order] == code]
+        assert (chance[rows[0]] * len(rows)).is_integer(), "the log is too small for exact frequencies"
+        ones[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * chance[rows[0]]))
     return ones
 
 
@@ -52,18 +55,20 @@ def exact_log(process, horizon, episodes=16_384):
     """Every frequency that a bridge equation involves equals its probability."""
     episode = np.arange(episodes)
     s, u, before, steps = episode % 2, episode // 2 % 2, [], []
+    past = [s, u]
     for step in range(horizon):
-        w = deal(0.25 + 0.5 * u, s, u, *before)
-        z = deal(0.25 + 0.5 * u, s, u, w)
-        a = deal(0.25 + 0.5 * u, s, u, w, z)
+        w = deal(0.25 + 0.5 * u, past, s, u, *before)
+        z = deal(0.25 + 0.5 * u, past, s, u, w)
+        a = deal(0.25 + 0.5 * u, past, s, u, w, z)
         columns = {"episode": episode, "step": step, "action": a, "reward": process.reward(s, u, a)}
         columns |= {"s0": s, "w0": w, "z0": z, "p0": 1 - TAKES_ONE[s], "p1": TAKES_ONE[s]}
         steps.append(pl.DataFrame(columns))
         if step + 1 < horizon:
-            goes_on = deal(process.ends(s, u, a), s, u, z, a) == 0
-            episode, s, u, z, a = (column[goes_on] for column in (episode, s, u, z, a))
+            past = [*past, w, s, u, z, a]
+            goes_on = deal(process.ends(s, u, a), past, s, u, z, a) == 0
+            episode, s, u, z, a, *past = (column[goes_on] for column in (episode, s, u, z, a, *past))
             before = [s, u, z, a]
-            s, u = process.next_state(s, u, a), deal(process.next_hidden(s, u, a), *before)
+            s, u = process.next_state(s, u, a), deal(process.next_hidden(s, u, a), past, *before)
     return pl.concat(steps)
 
 
@@ -106,7 +111,7 @@ def test_default_finds_the_value_and_each_step_of_it(horizon, discount):
 
 @CASES
 def test_paper_is_exact_in_a_saturated_space(horizon, discount):
-    options = {"bridge_space": cells, "instrument_space": cells, "penalty": 1e-3}
+    options = {"bridge_space": cells, "instrument_space": cells, "penalty": 1e-2}
     result = evaluate(exact_log(INTERACTING, horizon), method="paper", discount=discount, **options)
     np.testing.assert_allclose(result.contributions, true_rewards(INTERACTING, horizon, discount), atol=1e-5)
 

@@ -62,7 +62,8 @@ def test_every_space_gives_a_sound_answer(method, roles, space):
 def test_only_a_curved_space_follows_a_curve(method, space):
     table = LOG.with_columns(reward=pl.col("s0") ** 2 + 0.05 * pl.col("reward"))
     bridge = evaluate(table, method=method, bridge_space=SPACES[space]).bridges[0]
-    left, middle, right = bridge.q({"s0": [-1, 0, 1], "s1": [0] * 3, "w0": [0] * 3}, 1)
+    # Only a bridge's mean over W is determined, so a single W would not do.
+    left, middle, right = (bridge.q(LOG.with_columns(s0=s0), 1).mean() for s0 in (-1, 0, 1))
     expected, slack = (0, 1e-6) if space == "linear" else (2, 0.6)
     assert left - 2 * middle + right == pytest.approx(expected, abs=slack)
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from estimator_logs import ALWAYS, TARGET, assert_near, decisions, evaluate, read, simulated
+from scipy.special import expit
 
 import bridgeval as bv
 
@@ -48,6 +49,26 @@ def test_default_removes_the_bias_that_fqe_has():
     table = decisions(3000)
     assert_near(evaluate(table, ALWAYS["one"]), 1, 0.08)
     assert evaluate(table, ALWAYS["one"], method="fqe").interval()[1] < 0.6
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda u, s: u * s, lambda u, s: (u * u - 1) / 2], ids=["product", "square"]
+)
+def test_faint_proxies_do_not_hide_nonlinear_confounding(shape):
+    errors = []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        s, other, u, *noise = rng.normal(size=(6, 2000))
+        action = rng.random(2000) < 0.1 + 0.8 * expit(u + 2 * shape(u, s))
+        columns = {"s0": s, "s1": other, "w0": 0.5 * u + 0.7 * noise[0], "z0": 0.5 * u + 0.7 * noise[1]}
+        columns |= {
+            "action": action.astype(int),
+            "reward": action * (1 + other) - u - shape(u, s) + noise[2] / 2,
+        }
+        result = evaluate(pl.DataFrame(columns), ALWAYS["one"])
+        errors.append((result.value - 1) / result.stderr)
+    assert abs(np.mean(errors)) < 1.2  # a kernel alone is off by 2 to 3 standard errors
+    assert np.std(errors) > 0.5
 
 
 HOPELESS = {

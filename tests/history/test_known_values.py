@@ -35,7 +35,7 @@ def test_history_removes_the_confounding(baseline):
 
 @pytest.mark.parametrize("policy", [NEVER_TWICE, bv.Policy.from_rule("s0 > s0[-1]")], ids=repr)
 def test_memory(policy):
-    result = bv.evaluate(LINEAR.episodes(4000, 3), policy)
+    result = bv.evaluate(LINEAR.episodes(6000, 3), policy)
     assert_near(result, LINEAR.value(3, policy=policy, episodes=200_000), 0.7)
 
 

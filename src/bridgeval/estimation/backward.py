@@ -179,7 +179,7 @@ def _evaluate(
     if settings.method not in ("proximal", "fqe"):
         return residuals, values, limits, chances
     (fitted_low, low), (fitted_high, high) = np.max(gather(lambda part: part, ranges), 0) * [[[-1]], [[1]]]
-    margin = _MARGIN * (fitted_high - fitted_low) + 1e-6 * np.maximum(np.abs(low), np.abs(high))
+    margin = np.maximum(_MARGIN * (fitted_high - fitted_low), 1e-8 * np.abs([low, high]).max(0))
     limits = np.array([fitted_low - margin, fitted_high + margin])
     if (limits[0] <= low).all() and (high <= limits[1]).all():
         return residuals, values, limits, chances

@@ -68,12 +68,10 @@ class Solver:
         own = len(inverse) - self.own_penalty * (np.einsum("aii->i", inverse) + through_shared)
         return np.maximum(own, 0), np.maximum(1 - self.shared_penalty * shared.diagonal(), 0)
 
-    def scaled(self, factor: float) -> "Solver":
-        return (
-            self
-            if factor == 1
-            else Solver(self.matrix, factor * self.own_penalty, factor * self.shared_penalty)
-        )
+    def scaled(self, factor: float | Floats) -> "Solver":
+        if np.all(factor == 1):
+            return self
+        return Solver(self.matrix, factor * self.own_penalty, factor * self.shared_penalty)
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,8 @@ class Equations:
     solver: Solver
     free_rows: float
     """Rows less the degrees of freedom of the fit."""
+    wariness: float | Floats = 1.0
+    """For each feature, how many times its tuned prior variance the interval allows for."""
 
     def coefficients(self, psi_y: Floats) -> Floats:
         """Coefficients of the raw regressors, shaped (actions, features, responses)."""

@@ -32,7 +32,10 @@ from .design import Columns, Moments
 from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .evidence import Group, tune
 
-_INSTRUMENT_PENALTY = 3.0
+# The first stage's ridge. On the kernel it grows with the proxies' noise-to-signal ratio, by the second.
+_INSTRUMENT_PENALTY, _PER_NOISE = 3.0, 6.0
+# Faint proxies say little about W's nonlinear terms, so tuning shrinks them although screening saw them.
+_WARINESS = 100.0
 _ENOUGH_ROWS = 30
 _LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
 
@@ -144,9 +147,9 @@ class ProximalDesign:
         if self._is_own_instrument:
             first_stage = np.repeat(basis[None], actions, 0)
         elif exact < len(basis):
-            ridge = np.full(len(instruments), self.settings.instrument_penalty or _INSTRUMENT_PENALTY)
-            ridge[: np.count_nonzero(groups < Group.CURVES)] = 1e-3
-            gram = instruments @ moments.psi_psi @ instruments.T + np.diag(ridge)
+            gram = instruments @ moments.psi_psi @ instruments.T + np.diag(
+                self._ridge(groups, len(instruments))
+            )
             cross = instruments @ moments.psi_phi @ basis[exact:].T
             first_stage[:, exact:] = np.linalg.solve(gram, cross).mT @ instruments
         matrix = first_stage @ moments.psi_phi @ basis.T
@@ -164,7 +167,17 @@ class ProximalDesign:
         )
         targets = first_stage @ moments.psi_y[:, :, tuning]
         solver, spent = tune(matrix, targets, sums, groups, self.rows, flat, self.settings.penalty)
-        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4))
+        wariness = np.where(groups == Group.PROXY_TERMS, _WARINESS, 1.0)
+        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), wariness)
+
+    def _ridge(self, groups: Ints, instruments: int) -> Floats:
+        """Instruments that fit W's noise would pull the fit toward the confounded regression."""
+        (canonical, rank), chosen = self.proxies, self.settings.instrument_penalty
+        signal = max(canonical.correlations[rank - 1] ** 2, 0.01) if rank else 1.0
+        ridge = np.full(instruments, chosen or max(_PER_NOISE * (1 - signal) / signal, _INSTRUMENT_PENALTY))
+        ridge[: np.count_nonzero(groups < Group.SMOOTH)] = chosen or _INSTRUMENT_PENALTY
+        ridge[: np.count_nonzero(groups < Group.CURVES)] = 1e-3
+        return ridge
 
     def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:
         """Whiten the state and its terms, and take the linear part out of what is penalised."""

@@ -107,7 +107,7 @@ def solve_weights(fit: Fit, aim: Shards[Aim], penalty_factor: float, *, leave_on
     return Weights(
         apply(_mixed, found, final),
         noise,
-        equations.solver.quadratic((left * final.T).sum(2) * np.sqrt(noise)),
+        equations.solver.scaled(1 / equations.wariness).quadratic((left * final.T).sum(2) * np.sqrt(noise)),
         np.array([sums.c_residual[:, 0], np.vecdot(extra, sums.c_residual)]),
         noise
         * np.maximum([sums.c_c[:, 0, 0] - explained, np.einsum("pi,pij,pj->p", extra, sums.c_c, extra)], 0),

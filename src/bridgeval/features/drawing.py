@@ -26,6 +26,7 @@ class Spread:
     """Rows for each action."""
     scalings: tuple[Scaling, ...]
     """For the state, the reward proxy and the action proxy."""
+    reward_scaling: Scaling
     response_means: Floats
     response_scale: float
     """Infinite if the responses never vary, so that they standardise to 0."""
@@ -37,7 +38,8 @@ class Spread:
         *products, variation = (part / counts.sum() for part in total(_products, sample, responses, means))
         scale = float(np.sqrt(variation.diagonal().mean()))
         scale = scale if scale > 1e-9 * np.abs(means[-1]).max() else np.inf
-        return cls(counts, tuple(map(Scaling.of, means, products)), means[-1][:, None], scale)
+        *scalings, reward_scaling = map(Scaling.of, means, products)
+        return cls(counts, tuple(scalings), reward_scaling, means[-1][:, None], scale)
 
     def standardise(self, responses: Floats) -> Floats:
         return (responses - self.response_means) / self.response_scale
@@ -47,28 +49,36 @@ def roles(rows: Step) -> tuple[Floats, Floats, Floats]:
     return rows.state, rows.reward_proxy, rows.action_proxy
 
 
+def _logged(rows: Step) -> tuple[Floats, ...]:
+    return *roles(rows), rows.reward[:, None]
+
+
 def _sums(sample: Sample, responses: Floats, actions: int) -> tuple[Any, ...]:
     rows = sample.rows.take(slice(sample.known))
     counts = np.bincount(rows.action, minlength=actions)
-    return counts, *(role.sum(0) for role in roles(rows)), responses.sum(1)
+    return counts, *(role.sum(0) for role in _logged(rows)), responses.sum(1)
 
 
 def _products(sample: Sample, responses: Floats, means: list[Floats]) -> tuple[Floats, ...]:
     def products(rows: Step, block: slice) -> tuple[Floats, ...]:
-        parts = zip((*roles(rows), responses[:, block].T), means, strict=True)
+        parts = zip((*_logged(rows), responses[:, block].T), means, strict=True)
         return tuple(x.T @ x for x in (part - mean for part, mean in parts))
 
     return sample.sum(products)
 
 
 def _candidates(sample: Sample, responses: Floats, spread: Spread, share: float) -> tuple[Ints, Floats]:
-    """A share of the rows, each with its distance from the centre and its ticket."""
+    """A share of the rows, each with its distance from the centre and its ticket.
+
+    Fitted responses count only enough to break ties: their rounding errors would reorder a large log.
+    """
     chosen = np.flatnonzero(sample.tickets[: sample.known] < share)
 
     def radius(block: slice) -> Floats:
         rows = sample.rows.take(chosen[block])
-        parts = [scale(role) for scale, role in zip(spread.scalings, roles(rows), strict=True)]
-        parts.append(spread.standardise(responses[:, chosen[block]]))
+        scalings = *spread.scalings, spread.reward_scaling
+        parts = [scale(role) for scale, role in zip(scalings, _logged(rows), strict=True)]
+        parts.append(1e-3 * spread.standardise(responses[:, chosen[block]]))
         result: Floats = squares(np.concatenate(parts).T) + spread.counts[rows.action] / spread.counts.sum()
         return result
 
