@@ -1,4 +1,4 @@
-"""Coverage, bounded share and error for history as a proxy, memory, POMDP logs and stationary fits.
+"""Coverage and error for incomplete logs, history as a proxy, memory, POMDP logs and stationary fits.
 
     python benchmarks/set_ups.py [--runs 200] [--only TEXT]
 
@@ -13,6 +13,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 import bridgeval as bv
 from bridgeval.simulate import Machine
@@ -20,11 +21,28 @@ from bridgeval.simulate import Machine
 WORLDS = {**bv.simulate.WORLDS, "machine, blur 0.6": Machine(blur=0.6)}
 HISTORY = {"action_proxy": ["w0[-1]", "action[-1]"]}
 TREND = {"state": ["w0[-1]"]}
+CENSORED = {"short_episodes": "censored"}
+GAPS = {"w0": "indicator", "z0": "indicator"}
 STATIONARY = {"stationary": True}
 
 
-def first_row_as_baseline(table):
+def as_logged(table, rng):
+    return table
+
+
+def first_row_as_baseline(table, rng):
     return table.with_columns(w_before=pl.col("w0").first().over("episode")).filter(pl.col("step") > 0)
+
+
+def leaving_after_poor_rewards(table, rng):
+    table = table.with_columns(leaves=rng.random(len(table)) < expit(-1.5 - table["reward"].to_numpy()))
+    return table.filter(pl.col("leaves").cum_sum().shift(fill_value=0).over("episode") == 0)
+
+
+def gaps_in_proxies(table, rng):
+    return table.with_columns(
+        table[name].set(pl.Series(rng.random(len(table)) < 0.15), None) for name in GAPS
+    )
 
 
 @dataclass(frozen=True)
@@ -40,12 +58,16 @@ class Case:
     options: dict = field(default_factory=dict)
     lead_in: int = 0
     """Beyond the world's own."""
-    prepare: Callable = pl.DataFrame.clone
+    prepare: Callable = as_logged
 
 
 BASELINE = HISTORY | {"baseline": {"w0": "w_before"}}
 ENDLESS = STATIONARY | {"horizon": math.inf, "discount": 0.9}
 CASES = [
+    Case(
+        "censored after poor rewards", "linear", 2000, 3, roles=CENSORED, prepare=leaving_after_poor_rewards
+    ),
+    Case("15% of each proxy missing", "linear", 2000, 3, roles={"missing": GAPS}, prepare=gaps_in_proxies),
     Case("history, lead-in", "linear", 2000, 3, roles=HISTORY, lead_in=1),
     Case("history, baseline", "linear", 2000, 3, roles=BASELINE, lead_in=1, prepare=first_row_as_baseline),
     Case("history that says nothing", "paper", 2000, 3, roles=HISTORY, lead_in=1),
@@ -90,7 +112,8 @@ def measure(case, runs):
     true = truth(case.world, case.rule, horizon, discount, case.lead_in)
     roles, policy, found = world.roles | case.roles, policy_of(case.world, case.rule), []
     for seed in range(runs):
-        table = case.prepare(world.table(case.episodes, case.lead_in + case.steps, seed))
+        table = world.table(case.episodes, case.lead_in + case.steps, seed)
+        table = case.prepare(table, np.random.default_rng([seed, 1]))
         try:
             result = bv.evaluate(bv.Episodes.from_frame(table, **roles), policy, **options)
         except bv.BridgevalError:
