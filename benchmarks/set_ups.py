@@ -85,7 +85,7 @@ CASES = [
     Case("step by step", "linear", 50, 200),
     Case("stationary", "linear", 50, 200, options=STATIONARY),
     Case("stationary, horizon 20", "linear", 1000, 5, options=STATIONARY | {"horizon": 20}),
-    Case("stationary, endless, discount 0.9", "linear", 50, 200, options=ENDLESS),
+    Case("stationary, endless, discount 0.9", "linear", 50, 50, options=ENDLESS),
     Case("stationary, observations", "fever", 100, 50, "w0 > 0", options=STATIONARY),
 ]
 
