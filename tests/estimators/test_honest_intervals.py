@@ -71,6 +71,11 @@ def test_faint_proxies_do_not_hide_nonlinear_confounding(shape):
     assert np.std(errors) > 0.5
 
 
+def test_faint_proxies_give_no_wild_values():
+    runs = [evaluate(simulated("paper", 200, 1, seed)) for seed in range(300)]
+    assert all(0 < run.value < 1 for run in runs)  # as the rewards are
+
+
 HOPELESS = {
     "weak": ({"strength": 0.05}, "too weak"),
     "noise": ({"strength": 0.0}, "too weak"),

@@ -1,6 +1,6 @@
 """One step's penalised estimating equations, with a part that all actions share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class Solver:
     """The diagonal of L."""
     shared_penalty: Floats
     """The diagonal of L_0."""
+    least_own_penalty: Floats | float = 0.0
+    """What no scaling takes L below."""
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -71,7 +73,8 @@ class Solver:
     def scaled(self, factor: float | Floats) -> "Solver":
         if np.all(factor == 1):
             return self
-        return Solver(self.matrix, factor * self.own_penalty, factor * self.shared_penalty)
+        own = np.maximum(factor * self.own_penalty, self.least_own_penalty)
+        return replace(self, own_penalty=own, shared_penalty=factor * self.shared_penalty)
 
 
 @dataclass(frozen=True)

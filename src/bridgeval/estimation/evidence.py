@@ -26,6 +26,9 @@ _LINEAR_SHARE, _CURVE_SHARE, _SMOOTH_SHARE = 0.1, 0.003, 0.03
 # Few rows say little about the variances, so a second round would hardly move them.
 _ROWS_FOR_TWO_ROUNDS = 750
 _LEAST_PENALTY = 1e-3
+# Within one action, faint proxies can agree by as little as chance has it, or less than nothing. This keeps
+# the equations clear of singular there, and is lost among the rows when proxies are good.
+_LEAST_PROXY_PENALTY = 3.5
 
 
 def tune(
@@ -48,13 +51,16 @@ def tune(
     start[[Group.CURVES, Group.PROXY_TERMS]], start[Group.SMOOTH] = _CURVE_SHARE, _SMOOTH_SHARE
     # Few state columns usually change an action's effect, so each has a variance of its own.
     individual = (groups == Group.STATE) | (groups == Group.PROXY) | (groups == Group.PROXY_TERMS)
+    least = _LEAST_PROXY_PENALTY * (groups == Group.PROXY)
 
     def solver(own_variance: Floats, shared_variance: Floats, noise: float) -> Solver:
         own, shared = np.maximum(noise / np.array([own_variance, shared_variance]), _LEAST_PENALTY)
         if smooth_penalty is not None:
             own[groups == Group.SMOOTH] = shared[groups == Group.SMOOTH] = smooth_penalty
         own[0] = UNPENALISED
-        return Solver(matrix, own, np.where(groups < Group.CURVES, flat_penalty, shared))
+        return Solver(
+            matrix, np.maximum(own, least), np.where(groups < Group.CURVES, flat_penalty, shared), least
+        )
 
     def pooled(size: Floats, freedom: Floats) -> Floats:
         variances = (np.bincount(groups, size, count) + start) / (np.bincount(groups, freedom, count) + 1)

@@ -167,6 +167,8 @@ class ProximalDesign:
         )
         targets = first_stage @ moments.psi_y[:, :, tuning]
         solver, spent = tune(matrix, targets, sums, groups, self.rows, flat, self.settings.penalty)
+        if self.settings.weight_penalty is not None:  # the user's factor is taken at its word
+            solver = replace(solver, least_own_penalty=0.0)
         wariness = np.where(groups == Group.PROXY_TERMS, _WARINESS, 1.0)
         return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), wariness)
 
