@@ -60,7 +60,8 @@ def literal_fit(method, **options):
 
 @pytest.fixture(scope="module", params=["proximal", "fqe", "paper"])
 def fit(request):
-    return literal_fit(request.param)
+    # A given weight penalty scales every penalty alike, where the default keeps a floor under some.
+    return literal_fit(request.param, **({} if request.param == "paper" else {"weight_penalty": 0.2}))
 
 
 def test_backward_recursion(fit):
