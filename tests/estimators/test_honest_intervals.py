@@ -76,6 +76,21 @@ def test_faint_proxies_give_no_wild_values():
     assert all(0 < run.value < 1 for run in runs)  # as the rewards are
 
 
+def test_proxies_on_a_circle_give_neither_wild_values_nor_false_certainty():
+    # Z locates the hidden state only as an angle, and W all but decides the action: barely answerable.
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        u, noise = rng.uniform(-1, 1, 1000), rng.normal(size=(5, 1000))
+        level = 2 * u**4 + 2 * np.exp(-100 * u * u) + u - 3
+        z0, z1 = -2 * np.sin(np.pi * u) + noise[0], -2 * np.cos(np.pi * u) + noise[1]
+        w, action = 7 * level + 45 + noise[2], ((z0 + 3) * level + z1 + noise[3] > -8).astype(int)
+        reward = np.minimum(np.exp(w / 10 - 2 - action), 5) * (20 + 10 * action) - 5 * level + noise[4]
+        columns = {"w0": w, "z0": z0, "z1": z1, "action": action, "reward": reward}
+        result = evaluate(pl.DataFrame(columns), ALWAYS["one"])
+        assert result.stderr > reward.std() / np.sqrt(1000)
+        assert abs(result.value - reward.mean()) < 2 * reward.std()
+
+
 HOPELESS = {
     "weak": ({"strength": 0.05}, "too weak"),
     "noise": ({"strength": 0.0}, "too weak"),

@@ -52,9 +52,12 @@ class Solver:
         return result
 
     def quadratic(self, vectors: Floats) -> Floats:
-        """u' (M + penalty)^-1 u for each pair of the k vectors, shaped (k, k)."""
-        result: Floats = (vectors.mT @ self.solve(vectors)).sum(0)
-        return (result + result.T) / 2
+        """u' (M + penalty)^-1 u for each pair of the k vectors, as a covariance shaped (k, k)."""
+        form = (vectors.mT @ self.solve(vectors)).sum(0)
+        form, sizes = (form + form.T) / 2, form.diagonal()
+        # M can fail to be positive on a poor log, and a negative variance would cancel real ones.
+        result: Floats = np.where(np.minimum.outer(sizes, sizes) < 0, np.diag(np.abs(sizes)), form)
+        return result
 
     def own_blocks(self) -> Floats:
         """How each action's coefficients respond to that action's right-hand side."""

@@ -26,9 +26,6 @@ _LINEAR_SHARE, _CURVE_SHARE, _SMOOTH_SHARE = 0.1, 0.003, 0.03
 # Few rows say little about the variances, so a second round would hardly move them.
 _ROWS_FOR_TWO_ROUNDS = 750
 _LEAST_PENALTY = 1e-3
-# Within one action, faint proxies can agree by as little as chance has it, or less than nothing. This keeps
-# the equations clear of singular there, and is lost among the rows when proxies are good.
-_LEAST_PROXY_PENALTY = 3.5
 
 
 def tune(
@@ -37,7 +34,7 @@ def tune(
     residual_sums: tuple[Floats, Floats, float],
     groups: Ints,
     rows: int,
-    flat_penalty: Floats,
+    concentrations: Floats,
     smooth_penalty: float | None,
 ) -> tuple[Solver, float]:
     """MacKay's fixed point: prior variance = squared coefficients / degrees of freedom spent.
@@ -51,7 +48,7 @@ def tune(
     start[[Group.CURVES, Group.PROXY_TERMS]], start[Group.SMOOTH] = _CURVE_SHARE, _SMOOTH_SHARE
     # Few state columns usually change an action's effect, so each has a variance of its own.
     individual = (groups == Group.STATE) | (groups == Group.PROXY) | (groups == Group.PROXY_TERMS)
-    least = _LEAST_PROXY_PENALTY * (groups == Group.PROXY)
+    flat_penalty, least = _guards(groups, concentrations, len(matrix))
 
     def solver(own_variance: Floats, shared_variance: Floats, noise: float) -> Solver:
         own, shared = np.maximum(noise / np.array([own_variance, shared_variance]), _LEAST_PENALTY)
@@ -80,3 +77,15 @@ def tune(
         own_variance = np.where(individual, (own_size + own_variance) / (own_freedom + 1), own_variance)
         current = solver(own_variance, pooled((common**2).sum(1) / responses, shared_freedom), noise)
     return current, spent
+
+
+def _guards(groups: Ints, concentrations: Floats, actions: int) -> tuple[Floats, Floats]:
+    """The penalty on the shared linear part, and the least on each action's own.
+
+    Faint proxies can agree by no more than chance, above all within one action. These keep the equations
+    clear of singular then, and fade as the proxies strengthen.
+    """
+    shared, own = np.where(groups == Group.INTERCEPT, 0, UNPENALISED), np.zeros(len(groups))
+    shared[groups == Group.PROXY] = 4 / (4 + concentrations)
+    own[groups == Group.PROXY] = 8 / (1 + (concentrations / (5 * actions)) ** 2)
+    return shared, own

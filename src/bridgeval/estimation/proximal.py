@@ -31,9 +31,8 @@ from ..shards import Shards, total
 from .design import Columns, Moments
 from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .evidence import Group, tune
+from .instruments import first_stage_ridge, project
 
-# The first stage's ridge. On the kernel it grows with the proxies' noise-to-signal ratio, by the second.
-_INSTRUMENT_PENALTY, _PER_NOISE = 3.0, 6.0
 # Faint proxies say little about W's nonlinear terms, so tuning shrinks them although screening saw them.
 _WARINESS = 100.0
 _ENOUGH_ROWS = 30
@@ -133,12 +132,11 @@ class ProximalDesign:
         return np.where(free_rows < _ENOUGH_ROWS, 1, least / np.maximum(free_rows, 1))
 
     def equations(self, moments: Moments, tuning: slice) -> Equations:
-        actions, own = len(moments.rows), len(self.groups)
+        actions, own, (canonical, rank) = len(moments.rows), len(self.groups), self.proxies
         normaliser = _normaliser(self.bridge.smooth)
         basis, groups = self._basis(moments.phi_phi.sum(0) / self.rows, normaliser)
         if self._has_chosen_instruments:
             normaliser = _normaliser(self.first_stage.action_proxy.smooth)
-        # Regressing on the instruments keeps the equations positive definite, however weak those are.
         exact = np.count_nonzero(groups < Group.PROXY_TERMS)
 
         instruments = _block_diagonal(basis[groups < Group.SMOOTH, :own], normaliser)
@@ -147,39 +145,30 @@ class ProximalDesign:
         if self._is_own_instrument:
             first_stage = np.repeat(basis[None], actions, 0)
         elif exact < len(basis):
-            gram = instruments @ moments.psi_psi @ instruments.T + np.diag(
-                self._ridge(groups, len(instruments))
+            weakest = canonical.correlations[:rank].min(initial=1)
+            ridge = first_stage_ridge(groups, len(instruments), weakest, self.settings.instrument_penalty)
+            gram = instruments @ moments.psi_psi @ instruments.T + np.diag(ridge)
+            first_stage[:, exact:] = (
+                project(gram, instruments @ moments.psi_phi @ basis.T, groups) @ instruments
             )
-            cross = instruments @ moments.psi_phi @ basis[exact:].T
-            first_stage[:, exact:] = np.linalg.solve(gram, cross).mT @ instruments
         matrix = first_stage @ moments.psi_phi @ basis.T
 
-        flat = np.where(groups == Group.INTERCEPT, 0, UNPENALISED)
         if self.settings.method == "2sls":
+            flat = np.where(groups == Group.INTERCEPT, 0, UNPENALISED)
             additive = Solver(matrix, np.where(groups == Group.INTERCEPT, UNPENALISED, FORBIDDEN), flat)
             return Equations(basis, first_stage, additive, self.rows - len(basis) - actions + 1)
-        # Keeps the estimate finite when the proxies say nothing, and fades as they strengthen.
-        flat[groups == Group.PROXY] = 4 / (4 + self.proxies[0].concentrations[: self.first_stage.rank])
         sums = (
             basis @ moments.phi_phi @ basis.T,
             basis @ moments.phi_y[:, :, tuning],
             float(moments.y_y[:, tuning].sum()),
         )
         targets = first_stage @ moments.psi_y[:, :, tuning]
-        solver, spent = tune(matrix, targets, sums, groups, self.rows, flat, self.settings.penalty)
+        strengths = canonical.concentrations[:rank]
+        solver, spent = tune(matrix, targets, sums, groups, self.rows, strengths, self.settings.penalty)
         if self.settings.weight_penalty is not None:  # the user's factor is taken at its word
             solver = replace(solver, least_own_penalty=0.0)
         wariness = np.where(groups == Group.PROXY_TERMS, _WARINESS, 1.0)
         return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), wariness)
-
-    def _ridge(self, groups: Ints, instruments: int) -> Floats:
-        """Instruments that fit W's noise would pull the fit toward the confounded regression."""
-        (canonical, rank), chosen = self.proxies, self.settings.instrument_penalty
-        signal = max(canonical.correlations[rank - 1] ** 2, 0.01) if rank else 1.0
-        ridge = np.full(instruments, chosen or max(_PER_NOISE * (1 - signal) / signal, _INSTRUMENT_PENALTY))
-        ridge[: np.count_nonzero(groups < Group.SMOOTH)] = chosen or _INSTRUMENT_PENALTY
-        ridge[: np.count_nonzero(groups < Group.CURVES)] = 1e-3
-        return ridge
 
     def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:
         """Whiten the state and its terms, and take the linear part out of what is penalised."""

@@ -59,13 +59,14 @@ class Uncertainty:
         obstacles = tuple(dict.fromkeys(found for index in chosen for found in self.obstacles[index]))
         with np.errstate(all="ignore"):
             value = float(signs @ self.values[chosen])
-            variance = np.maximum(signs @ self.covariance[pairs] @ signs, 0)
             second, odd, even = (power[pairs] for power in self.powers)
+            sampling = np.maximum(signs @ second @ signs, 0)
+            variance = sampling * self.units / (self.units - 1) + abs(signs @ self.allowance[pairs] @ signs)
             fourth = (
                 even[0, 0] if less is None else np.trace(even) + 6 * even[0, 1] - 4 * (odd[0, 1] + odd[1, 0])
             )
             # Satterthwaite: a variance that rests on a few heavy episodes is itself uncertain.
-            unevenness = fourth / (signs @ second @ signs) ** 2 - 1 / self.units
+            unevenness = fourth / sampling**2 - 1 / self.units
         if not obstacles and not np.isfinite(value + variance):
             obstacles = (_OVERFLOW,)
         freedom = min(max(2 / unevenness, 2), self.units - 1) if unevenness > 0 else self.units - 1
