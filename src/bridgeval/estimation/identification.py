@@ -26,6 +26,7 @@ _MATERIAL = 0.25
 # Z counts as weaker within an action when it varies less than this share of its usual amount there, unless a
 # policy takes that action this seldom.
 _UNEVEN, _SELDOM = 0.4, 0.01
+_STEP_CORRELATION = 0.3
 
 _MORE_OVERLAP = (
     "Log episodes in which it is taken there, or evaluate a policy that keeps to what the log tried."
@@ -79,7 +80,7 @@ class Audit:
         # A stationary process uses the same rows at every step, so they are checked once, with all the flow.
         self._pooled: tuple[FittedStep, Shards[Flow], Weights] | None = None
         self._pooled_censoring: tuple[Fit, Shards[Floats], Weights] | None = None
-        self._deviations = np.zeros(policies)
+        self._unbalanced, self._deviations = np.zeros((policies, policies)), np.zeros(policies)
 
     def check(self, number: int, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
         self._allow(found)
@@ -110,18 +111,21 @@ class Audit:
             self._obstacles[policy].append(_ONE_SIDED)
         if self._settings.method == "proximal":
             self._covariance += np.outer(bias := self._leftovers.bias(), bias)
+        self._covariance += self._compounded()
         return self._covariance / len(self._course.log) ** 2, tuple(map(tuple, self._obstacles))
 
     def _allow(self, found: Weights) -> None:
-        if self._settings.method not in ("proximal", "fqe"):
-            return
-        if not self._course.stationary:
-            self._covariance += found.unbalanced
-            return
-        # Steps that share their rows and features err together, so their deviations add up.
-        deviations = np.sqrt(np.maximum(found.unbalanced.diagonal(), 0))
-        self._covariance += found.unbalanced + np.diag(2 * deviations * self._deviations)
-        self._deviations += deviations
+        if self._settings.method in ("proximal", "fqe"):
+            self._unbalanced += found.unbalanced
+            self._deviations += np.sqrt(found.unbalanced.diagonal())
+
+    def _compounded(self) -> Floats:
+        """Steps that resemble each other are shrunk the same way, so their deviations partly add up."""
+        correlation = 1.0 if self._course.stationary else _STEP_CORRELATION
+        alike = self._deviations**2 / (self._unbalanced.diagonal() + 1e-300)
+        factor = np.sqrt(1 - correlation + correlation * alike)
+        result: Floats = self._unbalanced * np.outer(factor, factor)
+        return result
 
     def _check(self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
         if step.bridge.regression.is_constant or self._settings.method == "paper":

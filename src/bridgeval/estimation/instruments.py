@@ -6,7 +6,7 @@ from ..arrays import Floats, Ints
 from .evidence import Group
 
 # The first stage's ridge. On the kernel it grows with the proxies' noise-to-signal ratio, by the second.
-_PENALTY, _PER_NOISE = 3.0, 6.0
+_PENALTY, _PER_NOISE = 3.0, 30.0
 _TRACE = 1e-3
 
 

@@ -34,7 +34,9 @@ from .evidence import Group, tune
 from .instruments import first_stage_ridge, project
 
 # Faint proxies say little about W's nonlinear terms, so tuning shrinks them although screening saw them.
-_WARINESS = 100.0
+# They say least about its curves, where the allowance grows to the second figure as the share of the response
+# that screening saw them explain grows to the third.
+_WARINESS, _MOST_WARINESS, _LARGE_SHARE = 30.0, 1000.0, 0.06
 _ENOUGH_ROWS = 30
 _LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
 
@@ -48,6 +50,8 @@ class ProximalDesign:
     groups: Ints
     rows: int
     settings: Settings
+    curved_share: float
+    """How much of the response the curves of W explained when they were screened."""
 
     @classmethod
     def choose(
@@ -71,13 +75,14 @@ class ProximalDesign:
         first_stage = FirstStage(action_proxy, canonical, rank)
 
         smooth: Smooth = None
+        curved_share = 0.0
         if isinstance(space, Kernel):
             variates = first_stage(bridge, pilot.rows, state)
             inputs = np.concatenate([state.scaled, variates.reward_proxy[:rank]])
             unit = variates.action_proxy[:rank] / np.maximum(canonical.correlations[:rank, None], 1e-3)
             bends = np.zeros((len(inputs),) * 2)
             if screening and rank:
-                found, bends = proxy_terms(pilot, inputs, rank)
+                found, bends, curved_share = proxy_terms(pilot, inputs, rank)
                 bridge = replace(bridge, proxy_terms=found)
             bends[: len(state_bends), : len(state_bends)] += state_bends
             if len(inputs):
@@ -87,7 +92,7 @@ class ProximalDesign:
         bridge = replace(bridge, to_variates=canonical.reward_side[:rank], smooth=smooth)
         nonlinear = bridge.nonlinear(state, np.zeros((rank, len(pilot))))
         sizes = [1, len(state.scaled), len(terms), rank, len(state.curves), len(nonlinear)]
-        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), rows, settings)
+        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), rows, settings, curved_share)
 
     @property
     def state(self) -> StateBasis | None:
@@ -167,7 +172,9 @@ class ProximalDesign:
         solver, spent = tune(matrix, targets, sums, groups, self.rows, strengths, self.settings.penalty)
         if self.settings.weight_penalty is not None:  # the user's factor is taken at its word
             solver = replace(solver, least_own_penalty=0.0)
-        wariness = np.where(groups == Group.PROXY_TERMS, _WARINESS, 1.0)
+        wariness, terms = np.ones(len(groups)), np.flatnonzero(groups == Group.PROXY_TERMS)
+        wariness[terms] = np.interp(self.curved_share**2, [0, _LARGE_SHARE**2], [_WARINESS, _MOST_WARINESS])
+        wariness[terms[: len(self.bridge.proxy_terms.left)]] = _WARINESS
         return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), wariness)
 
     def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:

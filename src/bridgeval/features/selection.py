@@ -57,18 +57,21 @@ def instrument_terms(pilot: Pilot, basis: ActionProxyBasis, state: StateColumns)
     return dictionary.screen(known, known.residual(pilot.scaled[1]), _FALSE_INSTRUMENTS, pilot.units)[0]
 
 
-def proxy_terms(pilot: Pilot, inputs: Floats, proxies: int) -> tuple[Terms, Floats]:
+def proxy_terms(pilot: Pilot, inputs: Floats, proxies: int) -> tuple[Terms, Floats, float]:
     """Curves of W's variates, the last `proxies` of the inputs, and their products with the other inputs.
 
-    A kernel alone shrinks these away when proxies are faint, and with them part of the confounding. Also
-    returns where the response bends.
+    A kernel alone shrinks these away when proxies are faint, and with them part of the confounding. So a
+    term is kept if it predicts either the response or the action. Also returns where the response bends,
+    and the share of it that the curves explain.
     """
     order = np.roll(np.arange(len(inputs)), proxies)
     dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
-    terms, shares = dictionary.screen(pilot.everything_linear, pilot.unexplained, _FALSE_TERMS, pilot.units)
+    linear = Span(np.full((1, len(pilot)), len(pilot) ** -0.5)).including(np.concatenate(pilot.scaled))
+    responses = np.concatenate([pilot.unexplained, linear.residual(pilot.contrasts)])
+    terms, shares = dictionary.screen(linear, responses, _FALSE_TERMS, pilot.units)
     bends = np.zeros((len(inputs),) * 2)
     bends[order[:, None], order] = _bends(pilot, terms, shares, len(inputs))
-    return terms, bends
+    return terms, bends, float(_explained(pilot, shares[: len(terms.chosen_curves)]).sum())
 
 
 def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, bends: Floats) -> Floats:
@@ -100,14 +103,19 @@ def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, bends: Float
     return result
 
 
+def _explained(pilot: Pilot, shares: Floats) -> Floats:
+    """The variance of the responses that each term explains, in common and by action."""
+    variance = squares(pilot.unexplained) / len(pilot)
+    variance[len(pilot.responses) :] /= max(squares(pilot.contrasts).sum() / len(pilot), 1e-12)
+    result: Floats = shares[:, : len(variance)] @ variance
+    return result
+
+
 def _bends(pilot: Pilot, terms: Terms, shares: Floats, size: int) -> Floats:
     """The terms' part of the gradient outer product, from the variance of the response that each explains."""
     if not len(terms):
         return np.zeros((size, size))
-    variance = squares(pilot.unexplained) / len(pilot)
-    spread = np.maximum(squares(pilot.contrasts).sum() / len(pilot), 1e-12)
-    variance[len(pilot.responses) :] /= spread
-    explained = shares[:, : len(variance)] @ variance
+    explained = _explained(pilot, shares)
     curved, products = len(terms.chosen_curves), len(terms.left)
     directions = terms.directions[terms.chosen_curves // terms.curve_count]
     bends: Floats = 2 * (directions.T * explained[:curved]) @ directions
