@@ -63,7 +63,7 @@ CASES = [
     ("valid: curved, large", WORLDS["curved"], 10_000, 2, 50, {}),
     ("valid: ward", WORLDS["ward"], 2000, 3, 100, {}),
     ("valid: tabular", WORLDS["tabular"], 2000, 3, 200, {}),
-    ("valid: fever", WORLDS["fever"], 2000, 3, 200, {}),
+    ("valid: fever", WORLDS["fever"], 2000, 3, 100, {}),
     ("valid: two proxies a side", Faulty(), 2000, 3, 100, {}),
     ("valid: no confounding", Faulty(copies=1, confounded=False), 2000, 3, 200, {}),
     ("Z affects the reward, one a side", Faulty(copies=1, z_pays=0.3), 2000, 3, 50, {}),
