@@ -55,6 +55,8 @@ def local_cluster(workers: int, scratch: str | os.PathLike[str] | None = None) -
     settings = {
         "distributed.scheduler.work-stealing": False,  # it would move rows from worker to worker
         "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
+        # Dask's own value makes glibc hand every block's arrays back to the system, and fault them in again.
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     }
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(settings))
