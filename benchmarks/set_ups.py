@@ -106,6 +106,10 @@ def truth(world, rule, horizon, discount, lead_in):
     )
 
 
+def rounded(number, digits=3):
+    return np.format_float_positional(float(f"{number:.{digits}g}"), trim="-")
+
+
 def measure(case, runs):
     world, options = WORLDS[case.world], case.options
     horizon, discount = options.get("horizon", case.steps), options.get("discount", 1.0)
@@ -129,11 +133,11 @@ def measure(case, runs):
         *row,
         f"{np.mean((low <= true) & (true <= high)):.1%}{refused}",
         f"{bounded.mean():.0%}",
-        f"{np.mean(value - true):+.2g}",
-        f"{value.std():.3g}",
-        f"{stderr[bounded].mean():.3g}" if bounded.any() else "-",
-        f"{np.mean(np.abs(value - true)):.3g}",
-        f"{np.median(np.abs(value - true)):.3g}",
+        rounded(np.mean(value - true), digits=2),
+        rounded(value.std()),
+        rounded(stderr[bounded].mean()) if bounded.any() else "-",
+        rounded(np.mean(np.abs(value - true))),
+        rounded(np.median(np.abs(value - true))),
     ]
 
 
