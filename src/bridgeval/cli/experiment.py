@@ -51,6 +51,6 @@ def experiment(
     rows = [("against", "at", "method", "slope", "standard error")]
     for curve in curves(errors):
         slope, stderr = curve.slope()
-        rows.append((curve.varies, curve.panel, curve.method, f"{slope:5.2f}", f"{stderr:.2f}"))
+        rows.append((curve.varies, curve.panel, curve.method, f"{slope:z5.2f}", f"{stderr:.2f}"))
     show("\n".join([f"Log-log slopes of the mean absolute error, over {runs} runs:", "", *align(rows)]))
     show(f"\nWrote runs.csv, errors.csv and errors.png in {folder}.")

@@ -60,7 +60,7 @@ def plot_errors(errors: pl.DataFrame) -> Figure:
     figure = Figure((9, 3.4 * height), layout="constrained")
     grid = {panel: figure.add_subplot(height, 2, place) for place, panel in enumerate(panels, start=1)}
     for curve in found:
-        axes, label = grid[curve.panel], f"{curve.method}, slope {curve.slope()[0]:.2f}"
+        axes, label = grid[curve.panel], f"{curve.method}, slope {curve.slope()[0]:z.2f}"
         colour = METHOD_COLOURS[curve.method]
         axes.errorbar(curve.sizes, curve.errors, curve.stderrs, fmt="o-", ms=4, color=colour, label=label)
         axes.set(xscale="log", xlabel=curve.varies, ylabel="mean absolute error")
