@@ -31,6 +31,7 @@ from .shards import Shards, apply, split
 Progress: TypeAlias = Callable[[int, int], object]
 
 _NO_INTERVAL = Obstacle(
+    "method",
     "The published estimator comes without an interval, and its shrinkage can put it far from the truth.",
     "Use the default method for an answer to act on.",
 )

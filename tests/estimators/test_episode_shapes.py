@@ -133,6 +133,12 @@ def test_contributions_are_each_steps_mean_reward(world):
     np.testing.assert_allclose(result.contributions, expected, atol=2.5 * result.stderr)
 
 
+def test_contributions_stay_among_the_rewards_over_a_long_horizon():
+    for seed in range(3):
+        contributions = evaluate(simulated("paper", 512, 48, seed)).contributions
+        assert 0 < contributions.min() < contributions.max() < 1
+
+
 def test_logged_value_is_the_mean_discounted_return():
     table = simulated("ward", 200, 3)
     expected = (table["reward"] * 0.5 ** table["step"]).sum() / 200

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..data.step import Step
 from ..estimation.backward import Fit, at_logged_action
 from ..estimation.blocks import Blocks
-from ..estimation.forward import _WEIGHT_PENALTY
+from ..estimation.forward import WEIGHT_PENALTY
 from ..estimation.regression import Regression, regress
 from ..estimation.weights import Aim, solve_weights
 from ..features.basis import action_flags
@@ -97,7 +97,7 @@ class TrialFit:
         aim = Aim(masses, np.empty((0, count, fitted)), np.zeros(count), np.zeros((count, fitted)))
         repeated: Shards[Floats] = Shards([np.tile(residuals[:fitted], (count, 1))])
         fit = Fit(self.regression, self.coefficients[:, :, [response] * count], repeated)
-        found = solve_weights(fit, Shards([aim]), _WEIGHT_PENALTY, leave_one_out=True)
+        found = solve_weights(fit, Shards([aim]), WEIGHT_PENALTY, leave_one_out=True)
         weights, leverage, _ = found.rows.handles[0]
         left = functions.copy()
         left[:, :fitted] = (functions[:, :fitted] - weights) / (1 - leverage)

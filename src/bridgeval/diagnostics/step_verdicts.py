@@ -16,11 +16,8 @@ from .steps import Measured
 _FEW_ROWS = "There are too few rows or independent units to fit one half and test on the other."
 _CLOSER = "Evaluate a policy nearer to the logged one, or log more episodes that follow this one."
 _BETTER = "Add proxies that measure the hidden state more closely, or log more episodes."
-# How the estimator's own refusals begin, for the checks that look at the same thing.
-_CAUSES = {
-    "overlap": ("The policy takes", "The policy has driven"),
-    "proxy_strength": ("The proxies are too weak",),
-}
+# The estimator's own refusals, for the checks that look at the same thing.
+_KINDS = {"overlap": "overlap", "proxy_strength": "weak proxies"}
 
 
 def judge(
@@ -45,7 +42,7 @@ def judge(
 def _unless_refused(finding: Finding, result: Result) -> Finding:
     """The estimator reads every row and each action apart, so it can find what one figure a step misses."""
     for obstacle in result.obstacles if finding.status != "problem" else ():
-        if obstacle.cause.startswith(_CAUSES[finding.name]):
+        if obstacle.kind == _KINDS[finding.name]:
             return replace(finding, status="problem", verdict=obstacle.cause, next_step=obstacle.remedy)
     return finding
 

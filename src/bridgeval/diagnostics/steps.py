@@ -160,9 +160,8 @@ def _strength(design: ProximalDesign, products: Floats, keys: Floats) -> dict[st
     if not rank:
         return {}
     correlation, (statistic, freedom) = float(canonical.correlations[rank - 1]), canonical.rank_test(rank - 1)
-    # As in the estimator: the F statistic took rows to be independent and equally noisy.
     robust = squares(by_unit(products, np.unique(keys, return_inverse=True)[1]))[0]
-    discounted = max(robust / (len(keys) * (1 - correlation**2)), 1)
+    discounted = canonical.design_effect(rank, robust, len(keys))
     needed = chdtri(freedom, chdtrc(1, min(WEAKEST_PROXIES * discounted, 1000)))
     return {
         "rank": rank,

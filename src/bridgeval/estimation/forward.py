@@ -15,11 +15,12 @@ from ..linalg import by_unit
 from ..settings import Settings
 from ..shards import Shards, apply, split, total
 from .backward import TOLERANCE, FittedStep, at_logged_action, diverged
+from .contributions import Earnings, apportion
 from .course import Course, Transitions
 from .identification import Audit, Flow, Obstacle
 from .weights import Aim, Weighted, Weights, solve_weights
 
-_WEIGHT_PENALTY = 0.2
+WEIGHT_PENALTY = 0.2
 # How much more than chance the debiasing must be to count by half: through the features, and the policy.
 _DOUBT = (1, 4)
 _MOST_STEPS = 2**15
@@ -59,10 +60,10 @@ def run_forward(
     """score = v_1 + sum_t w_t (y_t - q_t), where w_t balances the features of step t."""
     policies, episodes = steps[0].bridge.coefficients.shape[2], len(course.log)
     debias = settings.method in ("proximal", "fqe")
-    factor = (settings.weight_penalty or _WEIGHT_PENALTY) if debias else 1.0
+    factor = (settings.weight_penalty or WEIGHT_PENALTY) if debias else 1.0
     audit = Audit(course, settings, policies)
     scores, arriving = split(_start, 2, steps[0].v, course.log.parts)
-    reached, earned, debiasing, chance = [], [], [], np.zeros((2, policies))
+    reached, corrections, earnings, debiasing, chance = [], [], [], [], np.zeros((2, policies))
 
     for index, step in enumerate(repeat(steps[0], _MOST_STEPS) if course.horizon == inf else steps):
         rows, fit = step.layer.transitions, step.correction or step.bridge
@@ -85,6 +86,7 @@ def run_forward(
             solved[0],
         )
         observe(step, arriving, solved[0])
+        earnings.append(total(Earnings.of, rows, solved[0].rows, chances))
 
         if step.imputation is not None:
             # Episodes that were cut off hand their weight on to those like them that went on.
@@ -98,7 +100,7 @@ def run_forward(
         scores, arriving, parts = split(_move_on, 3, rows, scores, arriving, step.v, terms, leaving)
         sums: _Sums = total(lambda part: part, parts)
         reached.append(sums.arriving_v)
-        earned.append(sums.terms)
+        corrections.append(sums.terms)
         debiasing.append(np.sum([found.debiasing for found in solved], 0) * (debias and not step.correction))
         chance += sum(found.debiasing_variance for found in solved)
         if index + 1 < len(steps) and steps[index + 1].bridge.regression is not step.bridge.regression:
@@ -110,12 +112,12 @@ def run_forward(
         if course.horizon == inf:
             raise diverged(settings.discount)
 
-    contributions = debias * np.transpose(earned) - np.diff(np.transpose(reached), append=0)
+    totals = debias * np.transpose(corrections) - np.diff(np.transpose(reached), append=0)
     # Debiasing adds noise, so it is kept in proportion to how far it stands out from chance.
     chance *= np.array(_DOUBT)[:, None]
     dropped = chance / (np.sum(debiasing, 0) ** 2 + chance + 1e-300)
-    contributions -= np.einsum("kp,tkp->pt", dropped, debiasing)
-    return Finding(contributions / episodes, scores, *audit.finish())
+    totals -= np.einsum("kp,tkp->pt", dropped, debiasing)
+    return Finding(apportion(totals, earnings, settings.discount) / episodes, scores, *audit.finish())
 
 
 def _start(v: Floats, episodes: Sequence[object]) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,11 +37,13 @@ _MORE_OVERLAP = (
 class Obstacle:
     """Why a log cannot pin a value down, and what data would."""
 
+    kind: Literal["weak proxies", "one-sided proxies", "overlap", "censoring", "overflow", "method"]
     cause: str
     remedy: str
 
 
 _ONE_SIDED = Obstacle(
+    "one-sided proxies",
     "One kind of proxy shows confounding that the other cannot account for. There is more hidden "
     "state than both measure, or a proxy breaks its assumptions.",
     "Add proxies of that hidden state on the weaker side, and check that no reward proxy drives the "
@@ -160,7 +162,7 @@ class Audit:
         rows, labels, counts = step.bridge.regression.rows, self._schema.actions, step.layer.counts
         for code in np.flatnonzero(counts < FEWEST_ROWS):
             cause = f"The policy takes {labels[code]!r}{when}, logged only {counts[code]} times."
-            yield by_action[code], Obstacle(cause, _MORE_OVERLAP)
+            yield by_action[code], Obstacle("overlap", cause, _MORE_OVERLAP)
         basis = rows.design.state
         if basis is None or not len(basis.scaling):
             return
@@ -169,11 +171,12 @@ class Audit:
         for gap, size, mass, where in coverage.regions(coverage.gaps(), masses, names):
             taken = f"The policy takes {labels[gap.label]!r}{when} {where} ({size:,} rows)"
             cause = f"{taken}, and the log never does."
-            yield mass, Obstacle(cause, _MORE_OVERLAP) if gap.is_wall else None
+            yield mass, Obstacle("overlap", cause, _MORE_OVERLAP) if gap.is_wall else None
         for policy, column in coverage.out_of_reach():
             yield (
                 by_action.sum(0) * (np.arange(len(self._obstacles)) == policy),
                 Obstacle(
+                    "overlap",
                     f"The policy has driven {names[column]!r}{when} to where the log hardly goes.",
                     "Log episodes that follow the policy for longer, or set a shorter horizon.",
                 ),
@@ -201,7 +204,7 @@ class Audit:
         remedy = f"Follow some of those episodes further{shorter}."
         cause = "Nearly every episode is cut off {}, so what follows is unknown."
         self._settle(
-            [(mass, Obstacle(cause.format(where + when), remedy)) for mass, where in regions],
+            [(mass, Obstacle("censoring", cause.format(where + when), remedy)) for mass, where in regions],
             np.sqrt(found.noise),
         )
 
@@ -220,9 +223,8 @@ class Audit:
             self._leftovers.add((sums[0], sums[1], sums[2]), unused, not is_textbook)
         if is_textbook and rank:
             return
-        # Tests on the canonical correlations take rows to be independent and equally noisy.
         correlation = canonical.correlations[rank - 1] if rank else 0.0
-        dependence = max(float(products) / (rows * (1 - correlation**2)), 1)
+        dependence = canonical.design_effect(rank, float(products), rows)
         if rank and unused:
             statistic, freedom = canonical.action_test(rank)
             self._leftovers.add_for_all(statistic / dependence, freedom)
@@ -244,7 +246,8 @@ class Audit:
                 "cannot be told from noise"
             )
             remedy = "Use proxies that measure the hidden state more closely, or log many more episodes."
-            yield weak * np.abs(by_action).sum(0), Obstacle(f"The proxies are too weak{when}: {why}.", remedy)
+            obstacle = Obstacle("weak proxies", f"The proxies are too weak{when}: {why}.", remedy)
+            yield weak * np.abs(by_action).sum(0), obstacle
 
 
 def _actions(sample: Sample) -> Ints:

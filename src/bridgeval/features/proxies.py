@@ -79,6 +79,15 @@ class Canonical:
                 return rank
         return len(self.correlations)
 
+    def design_effect(self, rank: int, robust: float, rows: int) -> float:
+        """By how much the tests above overstate, as they take rows to be independent and equally noisy.
+
+        `robust` is the sum, over independent units, of the squared products of Z's weakest used variate with
+        the noise in W's.
+        """
+        correlation = self.correlations[rank - 1] if rank else 0.0
+        return max(float(robust / (rows * (1 - correlation**2))), 1)
+
     def strength(self, rank: int) -> float:
         """The weakest used direction's F statistic, as if one proxy of each kind had given it."""
         if rank == 0:

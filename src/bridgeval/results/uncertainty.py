@@ -14,6 +14,7 @@ from ..shards import Shards, total
 from .estimate import Estimate
 
 _OVERFLOW = Obstacle(
+    "overflow",
     "The weights grow without bound over the steps.",
     "Use stronger proxies, more episodes or a shorter horizon.",
 )
