@@ -22,3 +22,5 @@ from .results.comparison import Comparison as Comparison
 from .results.estimate import Estimate as Estimate
 from .results.result import Result as Result
 from .results.storage import load as load
+
+__version__: str

@@ -19,3 +19,9 @@ class SettingsError(BridgevalError, ValueError):
 
 class FileError(BridgevalError):
     """A file cannot be read or written."""
+
+
+class UnknownName(BridgevalError, KeyError):
+    """A look-up by a name that does not exist. It is a KeyError too, as mappings require."""
+
+    __str__ = BridgevalError.__str__

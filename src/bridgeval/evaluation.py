@@ -11,7 +11,7 @@ from .data.log import Log
 from .errors import DataError, PolicyError
 from .estimation.backward import Fit
 from .estimation.course import Course
-from .estimation.forward import Finding
+from .estimation.forward import Valuation
 from .fitting import Fitted, FittedPolicy, Progress, fit
 from .policies.policy import Policy
 from .results.bridges import Bridge, Expression, Reading
@@ -78,7 +78,7 @@ def check_arguments(episodes: Log, policies: Mapping[str, Policy]) -> None:
 def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison:
     course, logged = fitted.course, _logged(fitted.course, settings.discount)
     with np.errstate(all="ignore"):  # weights can overflow on a hopeless log, which the result then says
-        uncertainty = Uncertainty.of([*fitted.findings, *filter(None, [logged])], course.clusters)
+        uncertainty = Uncertainty.of([*fitted.valuations, *filter(None, [logged])], course.clusters)
     limits, results, places = _limits(course, settings), {}, dict(zip(names, fitted.order, strict=True))
     for name, own in zip(names, fitted.policies, strict=True):
         results[name] = Result(
@@ -87,11 +87,11 @@ def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison
             settings=settings,
             episodes=len(course.log),
             horizon=course.horizon,
-            contributions=own.finding.contributions[0],
+            contributions=own.valuation.contributions[0],
             bridges=_bridges(course, own, settings),
-            scores=own.finding.scores.handles[0][0] if isinstance(course.log, Episodes) else None,
+            scores=own.valuation.scores.handles[0][0] if isinstance(course.log, Episodes) else None,
             logged_value=None if logged is None else float(uncertainty.values[-1]),
-            notes=course.log.notes,
+            notes=fitted.notes,
         )
     return Comparison(results, uncertainty, places)
 
@@ -138,13 +138,13 @@ def _endings(part: Episodes, horizon: int) -> int:
     return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
 
 
-def _logged(course: Course, discount: float) -> Finding | None:
+def _logged(course: Course, discount: float) -> Valuation | None:
     """The logging policy's value, which is the mean return. None if the log stops short of the horizon."""
     if course.horizon > course.log.horizon or any(layer.censored for layer in course.layers):
         return None
     returns = apply(_returns, course.log.parts, discount, int(course.horizon))
     mean = total(lambda part: part.sum(1, keepdims=True), returns) / len(course.log)
-    return Finding(mean, returns, np.zeros((1, 1)), ((),))
+    return Valuation(mean, returns, np.zeros((1, 1)), ((),))
 
 
 def _returns(part: Episodes, discount: float, horizon: int) -> Floats:

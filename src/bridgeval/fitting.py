@@ -18,13 +18,13 @@ from .devices import Device
 from .errors import SettingsError
 from .estimation.backward import TOLERANCE, Batch, FittedStep, fit_backward
 from .estimation.course import Course
-from .estimation.forward import Finding, Observer, run_forward
+from .estimation.forward import Observer, Valuation, run_forward
 from .estimation.identification import Obstacle
 from .estimation.weights import Weights
 from .parallel import on_all_cores
 from .policies.applied import Applied, apply_policies
 from .policies.policy import Policy
-from .requirements import check_horizon, check_log, check_policies
+from .requirements import check_horizon, check_log, check_policies, check_reward_copies
 from .settings import Settings
 from .shards import Shards, apply, split
 
@@ -43,7 +43,7 @@ class FittedPolicy:
     steps: list[FittedStep]
     place: int
     """The policy's position in the arrays of `steps`, which it may share with others."""
-    finding: Finding
+    valuation: Valuation
     """For this policy alone."""
 
 
@@ -51,10 +51,11 @@ class FittedPolicy:
 class Fitted:
     course: Course
     policies: list[FittedPolicy]
-    findings: list[Finding]
+    valuations: list[Valuation]
     """One for each batch of policies that were fitted together."""
     order: list[int]
-    """Where each policy comes in the findings, laid end to end."""
+    """Where each policy comes in the valuations, laid end to end."""
+    notes: tuple[str, ...]
 
 
 def fit(
@@ -69,10 +70,13 @@ def fit(
 ) -> Fitted:
     """`shrinkage` is a factor on every tuned penalty."""
     Device(settings.device).put(np.empty(0))  # an absent device is refused before any work
+    if progress is not None and not callable(progress):
+        raise SettingsError(f"progress must be a function of (done, total), not {progress!r}.")
     episodes, horizon = _settle_horizon(episodes, horizon, settings)
     episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary, horizon=horizon)
     course = Course.of(episodes, horizon, settings.stationary)
     check_log(course, settings)
+    notes = (*episodes.notes, *check_reward_copies(episodes))
 
     # Tuning looks at a policy's own responses in the published method and in the second bridge equation.
     alone = [i for i, own in enumerate(applied) if own.reads_reward_proxy or settings.method == "paper"]
@@ -94,18 +98,18 @@ def fit(
             observer(step, arriving, weights)
         advance()
 
-    findings, found = [], {}
+    valuations, found = [], {}
     with on_all_cores():
         for group, batch in zip(groups, batches, strict=True):
             fitted = fit_backward(course, batch, settings, advance, shrinkage)
-            finding = run_forward(course, fitted, settings, observe)
+            valuation = run_forward(course, fitted, settings, observe)
             if settings.method == "paper":
-                finding = replace(finding, obstacles=((_NO_INTERVAL,),))
-            findings.append(finding)
+                valuation = replace(valuation, obstacles=((_NO_INTERVAL,),))
+            valuations.append(valuation)
             for place, i in enumerate(group):
-                found[i] = FittedPolicy(applied[i], fitted, place, finding.only(place))
+                found[i] = FittedPolicy(applied[i], fitted, place, valuation.only(place))
     order = np.argsort(np.concatenate(groups)).tolist()
-    return Fitted(course, [found[i] for i in range(len(applied))], findings, order)
+    return Fitted(course, [found[i] for i in range(len(applied))], valuations, order, notes)
 
 
 def _settle_horizon(episodes: Log, horizon: float | None, settings: Settings) -> tuple[Log, float]:

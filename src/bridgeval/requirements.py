@@ -5,17 +5,25 @@ from math import inf
 
 import numpy as np
 
+from .arrays import Floats
 from .data.episodes import Episodes
 from .data.log import Log
 from .data.schema import ROLES
+from .data.step import Step
 from .errors import DataError, PolicyError, SettingsError
 from .estimation.backward import Batch
 from .estimation.course import Course
+from .features.drawing import roles
+from .linalg import centred, squares
+from .parallel import row_blocks, summed
 from .policies.applied import Applied
 from .settings import Settings
 from .shards import gather, total
 
 _SPARE_ROWS = 10
+# A correlation above this is a copy, give or take rounding.
+_SAME = 1 - 5e-5
+_LARGEST_REWARD = 1e100
 
 
 def check_horizon(log: Log, horizon: float, settings: Settings) -> None:
@@ -58,6 +66,44 @@ def check_log(course: Course, settings: Settings) -> None:
             )
     if settings.reward_range is not None:
         gather(_check_rewards, course.log.parts, *settings.reward_range)
+
+
+def check_reward_copies(log: Log) -> tuple[str, ...]:
+    """Refuse an action proxy that repeats the reward, and give a note on any other column that does.
+
+    The reward can be a function of the state or the reward proxy, but more often it has leaked into them.
+    """
+    cross, own, rewards, largest = total(_reward_products, log.parts)
+    if largest and not 1 / _LARGEST_REWARD < largest < _LARGEST_REWARD:
+        raise DataError(
+            f"Column {log.schema.reward!r} is of the order of {largest:.0e}, too extreme to compute with. "
+            "Give it in other units."
+        )
+    columns = [(role, name) for role in ROLES for name in log.schema.encoded_names(role)]
+    notes = []
+    for place in np.flatnonzero(np.abs(cross) > _SAME * np.sqrt(own) * np.sqrt(rewards)):
+        role, name = columns[place]
+        found = f"Column {name!r}, named as {role}, repeats the reward"
+        if role == "action_proxy":
+            raise DataError(f"{found}. An action proxy must have no link of its own to it. Leave it out.")
+        notes.append(
+            f"{found}, so an action cannot change its own step's reward. If it is recorded after the action, "
+            "this answer is wrong: leave it out, or use its earlier value."
+        )
+    return tuple(notes)
+
+
+def _reward_products(part: Episodes) -> tuple[Floats, Floats, float, float]:
+    def products(step: Step) -> tuple[Floats, Floats, float, float]:
+        # Taking off a row, not the mean, leaves a constant column at exactly 0.
+        columns, reward = (x - x[:1] for x in (np.hstack(roles(step)), step.reward))
+        columns, reward = centred(columns.T), centred(reward)
+        return columns @ reward, squares(columns), float(reward @ reward), float(np.abs(step.reward).max())
+
+    with np.errstate(all="ignore"):
+        return summed(
+            products(step.take(block)) for step in part.steps for block in row_blocks(len(step), 8192)
+        )
 
 
 def _check_rewards(part: Episodes, low: float, high: float) -> None:

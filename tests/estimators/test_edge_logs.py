@@ -42,7 +42,10 @@ def test_empty_state(method, state):
 def test_constant_rewards(method, reward):
     result = evaluate(LOG.with_columns(reward=reward), method=method)
     assert_value(result, 2 * reward, 1e-6)
-    assert method == "paper" or result.stderr < 1e-6
+    if reward or method == "2sls":
+        assert method == "paper" or result.stderr < 1e-6
+    elif method != "paper":  # no event in some hundreds of rows does not rule them out
+        assert 3 / len(LOG) < result.interval()[1] < 30 / len(LOG)
 
 
 def test_reward_at_the_last_step_only(method):
@@ -82,8 +85,9 @@ def test_proxy_that_copies_the_state(method):
     assert result.identified == (method == "fqe")
 
 
-def test_proxies_without_noise(method):
-    table = decisions(1000).with_columns(z0="w0", reward=pl.col("action") + pl.col("w0"))
+def test_proxies_with_hardly_any_noise(method):
+    noise = pl.Series(np.random.default_rng(1).normal(0, 0.03, 1000))
+    table = decisions(1000).with_columns(z0=pl.col("w0") + noise, reward=pl.col("action") + pl.col("w0"))
     expected = table.filter(action=1)["reward"].mean() if method == "fqe" else 1 + table["w0"].mean()
     assert_value(evaluate(table, ALWAYS["one"], method=method), expected, 0.05)
 

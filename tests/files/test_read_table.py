@@ -201,3 +201,8 @@ def test_utf8_stays_utf8_however_little_it_looks_like_prose(read):
 def test_json_by_column_is_not_taken_for_one_row(read, content):
     with pytest.raises(bv.FileError, match="one object for each row"):
         read(content)
+
+
+def test_a_negative_zero_is_a_number(tmp_path):
+    (tmp_path / "log.csv").write_text("a,b\n-0.0,1\n0.0,2\n1.5,3\n")
+    assert bv.read_table(tmp_path / "log.csv")["a"].to_list() == [0, 0, 1.5]

@@ -79,6 +79,8 @@ def _check_keys(table: dict[str, Any], known: Collection[str], place: str) -> No
 
 def _checked(value: Any, hint: Any, key: str) -> Any:
     if not _fits(value, hint):
+        if isinstance(value, str) and "," not in value and _fits([value], hint):  # one name needs no brackets
+            return [value]
         raise SettingsError(f"{key} cannot be {value!r}. Make it {_describe(hint)}.")
     return value
 

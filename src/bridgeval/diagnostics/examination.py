@@ -105,7 +105,7 @@ def examine(
 
     log = episodes.first_steps(course.log.horizon) if course.log.horizon < episodes.horizon else episodes
     sample = draw_episodes(log, max(_REFIT_ROWS // log.horizon, _REFIT_EPISODES), settings.seed)
-    alone = replace(chosen, policies=[own], findings=[own.finding], order=[0]) if sample is log else None
+    alone = replace(chosen, policies=[own], valuations=[own.valuation], order=[0]) if sample is log else None
     refits = None
     try:
         refits = refit(sample, policies[name], settings, horizon, alone, stage(2))
@@ -135,7 +135,7 @@ def _weight_sums(part: Transitions, found: Weighted, chances: Floats | None) -> 
 
 
 def _influential(fitted: Fitted, own: FittedPolicy) -> pl.DataFrame:
-    log, scores = fitted.course.log, own.finding.scores
+    log, scores = fitted.course.log, own.valuation.scores
     with np.errstate(all="ignore"):
         mean = total(np.sum, scores) / len(log)
         found = pl.concat(gather(_furthest, log.parts, scores, mean), how="vertical_relaxed")

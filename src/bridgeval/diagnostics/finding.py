@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 
 from ..arrays import Floats
+from ..errors import UnknownName
 from ..results.comparison import Comparison
 from ..results.estimate import Estimate
 from ..results.exports import Exports, notebook_html, plain_rows, write_csv
@@ -103,7 +104,10 @@ class Diagnostics(Mapping[str, Finding], Exports):
         return self.comparison[self.name]
 
     def __getitem__(self, name: str) -> Finding:
-        return {finding.name: finding for finding in self.findings}[name]
+        by_name = {finding.name: finding for finding in self.findings}
+        if name not in by_name:
+            raise UnknownName(f"No check is named {name!r}. Use one of {', '.join(by_name)}.")
+        return by_name[name]
 
     def __iter__(self) -> Iterator[str]:
         return (finding.name for finding in self.findings)

@@ -26,7 +26,9 @@ FACTORS = (1 / 16, 1 / 4, 1, 4, 16)
 def paired_difference(fitted: Fitted, one: FittedPolicy, other: FittedPolicy) -> Estimate:
     """Between two fits of the same episodes."""
     with on_all_cores():
-        return Uncertainty.of([one.finding, other.finding], fitted.course.clusters).estimate(0, UNLIMITED, 1)
+        return Uncertainty.of([one.valuation, other.valuation], fitted.course.clusters).estimate(
+            0, UNLIMITED, 1
+        )
 
 
 def refit(

@@ -17,7 +17,7 @@ _FEW_ROWS = "There are too few rows or independent units to fit one half and tes
 _CLOSER = "Evaluate a policy nearer to the logged one, or log more episodes that follow this one."
 _BETTER = "Add proxies that measure the hidden state more closely, or log more episodes."
 # The estimator's own refusals, for the checks that look at the same thing.
-_KINDS = {"overlap": "overlap", "proxy_strength": "weak proxies"}
+_KINDS = {"overlap": ("overlap",), "proxy_strength": ("weak proxies", "copied proxies")}
 
 
 def judge(
@@ -42,7 +42,7 @@ def judge(
 def _unless_refused(finding: Finding, result: Result) -> Finding:
     """The estimator reads every row and each action apart, so it can find what one figure a step misses."""
     for obstacle in result.obstacles if finding.status != "problem" else ():
-        if obstacle.kind == _KINDS[finding.name]:
+        if obstacle.kind in _KINDS[finding.name]:
             return replace(finding, status="problem", verdict=obstacle.cause, next_step=obstacle.remedy)
     return finding
 

@@ -27,7 +27,7 @@ _MOST_STEPS = 2**15
 
 
 @dataclass(frozen=True)
-class Finding:
+class Valuation:
     """The values of some policies, with all that their error is made of."""
 
     contributions: Floats
@@ -38,10 +38,10 @@ class Finding:
     """The covariance that stands for weak proxies, unbalanced features and thin overlap."""
     obstacles: tuple[tuple[Obstacle, ...], ...]
 
-    def only(self, policy: int) -> "Finding":
+    def only(self, policy: int) -> "Valuation":
         own = slice(policy, policy + 1)
         scores = apply(lambda part: part[own], self.scores)
-        return Finding(self.contributions[own], scores, self.allowance[own, own], self.obstacles[own])
+        return Valuation(self.contributions[own], scores, self.allowance[own, own], self.obstacles[own])
 
 
 Observer: TypeAlias = Callable[[FittedStep, Shards[Floats], Weights], object]
@@ -56,7 +56,7 @@ class _Sums(NamedTuple):
 
 def run_forward(
     course: Course, steps: Sequence[FittedStep], settings: Settings, observe: Observer
-) -> Finding:
+) -> Valuation:
     """score = v_1 + sum_t w_t (y_t - q_t), where w_t balances the features of step t."""
     policies, episodes = steps[0].bridge.coefficients.shape[2], len(course.log)
     debias = settings.method in ("proximal", "fqe")
@@ -117,7 +117,7 @@ def run_forward(
     chance *= np.array(_DOUBT)[:, None]
     dropped = chance / (np.sum(debiasing, 0) ** 2 + chance + 1e-300)
     totals -= np.einsum("kp,tkp->pt", dropped, debiasing)
-    return Finding(apportion(totals, earnings, settings.discount) / episodes, scores, *audit.finish())
+    return Valuation(apportion(totals, earnings, settings.discount) / episodes, scores, *audit.finish())
 
 
 def _start(v: Floats, episodes: Sequence[object]) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Deciding, step by step, whether the log can answer, and widening the interval as that gets doubtful."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ from .backward import Fit, FittedStep
 from .course import Course
 from .leftovers import Leftovers, leftover_sums
 from .overlap import FEWEST_ROWS, Coverage
+from .rarity import event_sizes, unseen_events, unseen_size
 from .weights import Aim, Weighted, Weights
 
 WEAKEST_PROXIES = 5.0
@@ -27,6 +28,8 @@ _MATERIAL = 0.25
 # policy takes that action this seldom.
 _UNEVEN, _SELDOM = 0.4, 0.01
 _STEP_CORRELATION = 0.3
+# Proxies that share all but this much of their variance are one measurement, give or take rounding.
+_LEAST_NOISE = 1e-4
 
 _MORE_OVERLAP = (
     "Log episodes in which it is taken there, or evaluate a policy that keeps to what the log tried."
@@ -37,7 +40,9 @@ _MORE_OVERLAP = (
 class Obstacle:
     """Why a log cannot pin a value down, and what data would."""
 
-    kind: Literal["weak proxies", "one-sided proxies", "overlap", "censoring", "overflow", "method"]
+    kind: Literal[
+        "weak proxies", "copied proxies", "one-sided proxies", "overlap", "censoring", "overflow", "method"
+    ]
     cause: str
     remedy: str
 
@@ -50,6 +55,12 @@ _ONE_SIDED = Obstacle(
     "action and no action proxy affects what follows.",
 )
 
+_COPIED = Obstacle(
+    "copied proxies",
+    "An action proxy repeats a reward proxy{}, so the two share their noise as well as the hidden state.",
+    "Use two separate measurements. A column that records the hidden state exactly belongs in the state.",
+)
+
 Doubt: TypeAlias = tuple[Floats, Obstacle | None]
 """Each policy's mass on rows whose value is in doubt, and the obstacle if that mass is material."""
 
@@ -59,6 +70,8 @@ class Flow(NamedTuple):
 
     masses: Floats
     """The policies' own rows and actions, shaped (actions, policies, rows)."""
+    weights: Floats
+    """0 on the rows that were not fitted."""
     imbalance: Floats
     """What the weights stand in for, less the weights."""
     terms: Floats
@@ -66,9 +79,9 @@ class Flow(NamedTuple):
 
     @classmethod
     def of(cls, chances: Floats, arriving: Floats, aim: Aim, found: Weighted, terms: Floats) -> "Flow":
-        imbalance = aim.masses.sum(0)
-        imbalance[:, : found.weights.shape[1]] -= found.weights
-        return cls(chances * arriving, imbalance, terms)
+        weights = np.zeros_like(terms)
+        weights[:, : found.weights.shape[1]] = found.weights
+        return cls(chances * arriving, weights, aim.masses.sum(0) - weights, terms)
 
 
 class Audit:
@@ -82,6 +95,9 @@ class Audit:
         # A stationary process uses the same rows at every step, so they are checked once, with all the flow.
         self._pooled: tuple[FittedStep, Shards[Flow], Weights] | None = None
         self._pooled_censoring: tuple[Fit, Shards[Floats], Weights] | None = None
+        self._varied = False
+        self._unseen = np.zeros((policies, policies))
+        """What stands in for the noise if no step's response ever varies."""
         self._unbalanced, self._deviations = np.zeros((policies, policies)), np.zeros(policies)
 
     def check(self, number: int, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
@@ -113,7 +129,7 @@ class Audit:
             self._obstacles[policy].append(_ONE_SIDED)
         if self._settings.method == "proximal":
             self._covariance += np.outer(bias := self._leftovers.bias(), bias)
-        self._covariance += self._compounded()
+        self._covariance += self._compounded() + (0 if self._varied else self._unseen)
         return self._covariance / len(self._course.log) ** 2, tuple(map(tuple, self._obstacles))
 
     def _allow(self, found: Weights) -> None:
@@ -130,6 +146,8 @@ class Audit:
         return result
 
     def _check(self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
+        if self._settings.method in ("proximal", "fqe"):
+            self._allow_rare_events(step, apply(lambda part: part.weights, flow), found.noise)
         if step.bridge.regression.is_constant or self._settings.method == "paper":
             return
         masses = apply(lambda part: part.masses, flow)
@@ -143,6 +161,15 @@ class Audit:
             else total(squares, step.bridge.residuals) / step.layer.counts.sum()
         )
         self._settle(doubts, np.sqrt(noise))
+
+    def _allow_rare_events(self, step: FittedStep, weights: Shards[Floats], noise: Floats) -> None:
+        if not step.bridge.regression.is_constant:
+            sizes = event_sizes((step.correction or step.bridge).residuals, noise, step.layer.counts.sum())
+            self._covariance += unseen_events(weights, sizes)
+            self._varied = True
+        elif not self._varied:
+            size = unseen_size(step.bridge.regression.rows.sample, self._settings.reward_range)
+            self._unseen = unseen_events(weights, np.full(len(noise), size))
 
     def _settle(self, doubts: list[Doubt], spread: Floats) -> None:
         # Masses are summed over the steps of a stationary process, and so is its noise.
@@ -221,6 +248,8 @@ class Audit:
         unused, rows = len(canonical.reward_side) - rank, step.layer.counts.sum()
         if len(sums[0]) > 1:
             self._leftovers.add((sums[0], sums[1], sums[2]), unused, not is_textbook)
+        if rank and 1 - canonical.correlations[0] ** 2 < _LEAST_NOISE:
+            yield np.abs(by_action).sum(0), replace(_COPIED, cause=_COPIED.cause.format(when))
         if is_textbook and rank:
             return
         correlation = canonical.correlations[rank - 1] if rank else 0.0

@@ -109,7 +109,8 @@ def _typed(column: pl.Expr, distinct: pl.Series) -> pl.Expr:
     for dtype, label in _LABELS.items():
         numbers = distinct.cast(dtype, strict=False)
         if not numbers.has_nulls():
-            unchanged = numbers.n_unique() == len(distinct) and not distinct.str.contains(label).any()
+            spellings = distinct.str.replace(r"^-(0\.0+)$", "${1}").n_unique()  # rounding leaves -0.0 behind
+            unchanged = numbers.n_unique() == spellings and not distinct.str.contains(label).any()
             return column.cast(dtype) if unchanged else column
     if distinct.str.contains("(?i)^(true|false)$").all():
         return column.str.contains("(?i)true")

@@ -1,1 +1,3 @@
 """Plots, and the page that holds them."""
+
+from . import plots as plots

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..data.labels import listing
-from ..errors import PolicyError
+from ..errors import PolicyError, UnknownName
 from .estimate import Estimate
 from .exports import Exports
 from .ranking import Ranking
@@ -30,6 +30,11 @@ class Comparison(Mapping[str, Result], Exports):
     """Where each policy comes in `uncertainty`."""
 
     def __getitem__(self, name: str) -> Result:
+        if name not in self.results:
+            raise UnknownName(
+                f"No evaluated policy is named {name!r}. Use one of {listing(list(self.results))}; the "
+                "logging policy's value is in `estimates`."
+            )
         return self.results[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..estimation.forward import Finding
+from ..estimation.forward import Valuation
 from ..estimation.identification import Obstacle
 from ..linalg import by_unit
 from ..shards import Shards, total
@@ -34,18 +34,18 @@ class Uncertainty:
     obstacles: tuple[tuple[Obstacle, ...], ...]
 
     @classmethod
-    def of(cls, findings: Sequence[Finding], clusters: Shards[Ints | None]) -> "Uncertainty":
-        """Findings from one log. Their sampling errors pair up by episode; their allowances do not cancel."""
-        scores = [found.scores for found in findings]
+    def of(cls, valuations: Sequence[Valuation], clusters: Shards[Ints | None]) -> "Uncertainty":
+        """From one log. The sampling errors pair up by episode, while the allowances do not cancel."""
+        scores = [found.scores for found in valuations]
         episodes, sums = total(lambda *parts: (parts[0].shape[1], np.concatenate(parts).sum(1)), *scores)
         units, powers = total(_powers, clusters, sums / episodes, episodes, *scores)
-        values = np.concatenate([found.contributions.sum(1) for found in findings])
+        values = np.concatenate([found.contributions.sum(1) for found in valuations])
         allowance, start = np.outer(shortfall := sums / episodes - values, shortfall), 0
-        for found in findings:
+        for found in valuations:
             own = slice(start, start := start + len(found.allowance))
             allowance[own, own] += found.allowance
         return cls(
-            values, units, powers, allowance, tuple(own for found in findings for own in found.obstacles)
+            values, units, powers, allowance, tuple(own for found in valuations for own in found.obstacles)
         )
 
     @property
@@ -59,7 +59,7 @@ class Uncertainty:
         signs, pairs = np.array([1.0, -1.0])[: len(chosen)], np.ix_(chosen, chosen)
         obstacles = tuple(dict.fromkeys(found for index in chosen for found in self.obstacles[index]))
         with np.errstate(all="ignore"):
-            value = float(signs @ self.values[chosen])
+            value = float(np.clip(signs @ self.values[chosen], *limits))
             second, odd, even = (power[pairs] for power in self.powers)
             sampling = np.maximum(signs @ second @ signs, 0)
             variance = sampling * self.units / (self.units - 1) + abs(signs @ self.allowance[pairs] @ signs)
