@@ -45,6 +45,9 @@ def _blas() -> ThreadpoolController:
 @contextmanager
 def on_all_cores() -> Iterator[None]:
     """Give BLAS's threads to whole blocks instead: inside small products they gain nothing."""
+    # Once glibc has freed a block this large, it reuses memory for smaller ones instead of faulting in fresh
+    # pages for every temporary array. The block is never touched, so it costs nothing.
+    np.empty(30 * 2**20, np.uint8)
     threads = min((library["num_threads"] for library in _blas().info()), default=1)
     pool = ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
     token = _pool.set(pool if threads > 1 else None)
