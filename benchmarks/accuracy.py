@@ -28,7 +28,8 @@ SUITES = {
         if name not in bv.simulate.WORLDS and not name.startswith("strength")
     ],
     "strength": [f"{name}:{n}:3" for n in (1000, 10_000) for name in TUNED_ON if name.startswith("strength")],
-    "episodes": [f"{name}:{n}:3" for name in ("paper", "curved", "ward") for n in (200, 500, 5000, 50_000)],
+    "episodes": [f"{name}:{n}:3" for name in ("paper", "curved", "ward") for n in (200, 500, 5000)],
+    "large": [f"{name}:50000:3" for name in ("paper", "curved", "ward")],
     "steps": [f"{name}:512:{steps}" for name in ("paper", "linear", "curved") for steps in (8, 32, 64)],
     "held-out": [f"{name}:{n}:3" for name in HELD_OUT for n in (1000, 5000)],
 }
