@@ -105,6 +105,13 @@ def test_indicator(log, read, put):
             read(put(log, column, 3, None), missing="indicator")
 
 
+def test_drop_is_refused_where_it_would_favour_short_episodes(log, read, put):
+    options = {"missing": "drop", "short_episodes": "ended"}
+    with pytest.raises(bv.DataError, match=r"longer ones.*'bp'.*missing='censor'"):
+        read(put(log, "bp", 1, None).head(-1), **options)
+    assert len(read(put(log, "bp", 0, None).head(-1), **options)) == len(read(log)) - 1
+
+
 def test_drop(log, read, put, same):
     episodes = read(put(put(log, "dose", 5, None), "bp", 6, None), missing="drop")
     assert same(episodes, read(log.filter(~pl.col("patient").is_in([1, 2]))))

@@ -11,6 +11,9 @@ from threadpoolctl import threadpool_limits
 import bridgeval as bv
 from bridgeval import parallel
 from bridgeval.estimation import regression
+from bridgeval.estimation.course import Course
+from bridgeval.features.drawing import Spread, draw_rows
+from bridgeval.shards import Shards
 
 
 def skewed(seed):
@@ -151,3 +154,13 @@ def test_a_policy_is_the_same_alone_and_in_company(method):
         alone = evaluate(table, policy, method=method)
         assert (together[name].value, together[name].stderr) == pytest.approx((alone.value, alone.stderr))
         assert together[name].obstacles == alone.obstacles
+
+
+def test_rounding_in_the_responses_does_not_change_the_pilot_sample():
+    # Parts add up in another order, so the fitted responses of a large log differ in their last digits.
+    rng = np.random.default_rng(0)
+    sample = Course.of(read(decisions(150_000)), 1, False).layer(0).transitions
+    responses, drawn = rng.normal(size=(2, 150_000)), []
+    for own in (responses, responses + 1e-8 * rng.normal(size=responses.shape)):
+        drawn.append(draw_rows(sample, Shards([own]), Spread.of(sample, Shards([own]), 2), 12_000, 0)[0])
+    np.testing.assert_array_equal(drawn[0].state, drawn[1].state)

@@ -28,7 +28,7 @@ being missing meets the conditions of the column's role.
   'censor': cut each episode off before its first incomplete row. Assumes that, given the previous row, \
 being incomplete says nothing about what followed, and that first rows are incomplete at random.
   'drop': leave out every episode with an incomplete row. Assumes that values are missing completely at \
-random."""
+random, and needs episodes of one length."""
 
 
 def choose_by_column(
@@ -81,11 +81,17 @@ def settle_missing(
         )
         raise DataError(f"Values are missing (empty or NaN):\n{lines}{_CHOICES}")
 
-    notes, horizon = [], max(count_lengths(runs))
+    notes, lengths = [], count_lengths(runs)
+    horizon = max(lengths)
     for choice in ("drop", "censor"):
         if names := [name for name in counts if choices[name] == choice]:
             runs, tallies = split(_cut_at_gaps, 2, runs, gaps, names, choice)
-            episodes, affected, lost = np.sum(fetch(tallies), axis=0)
+            episodes, affected, lost, later = np.sum(fetch(tallies), axis=0)
+            if choice == "drop" and later and len(lengths) > 1:
+                raise DataError(
+                    f"Episodes differ in length, and the longer ones have more chances of a missing value in "
+                    f"{listing(names)}. Dropping those would bias the answer. Use missing='censor' instead."
+                )
             cut = f"{affected - lost:,} were cut off early and " if choice == "censor" else ""
             notes.append(
                 f"Of {episodes:,} episodes, {cut}{lost:,} were left out for missing values in "
@@ -113,7 +119,7 @@ def _count_gaps(table: Table, runs: Runs, gaps: Gaps) -> tuple[int, dict[str, tu
 
 
 def _cut_at_gaps(runs: Runs, gaps: Gaps, names: Sequence[str], choice: str) -> tuple[Runs, list[int]]:
-    """Also counts the episodes: all, those with a gap, and those that are left with no rows."""
+    """Also counts the episodes: all, with a gap, left with no rows, and with their first gap later on."""
     incomplete = np.zeros(len(runs.order), dtype=bool)
     for name in names:
         if (flags := gaps[name]) is not None:
@@ -121,5 +127,5 @@ def _cut_at_gaps(runs: Runs, gaps: Gaps, names: Sequence[str], choice: str) -> t
     complete = runs.first_step_where(incomplete)
     affected = complete < runs.lengths
     lengths = complete if choice == "censor" else np.where(affected, 0, complete)
-    tally = [len(lengths), int(affected.sum()), int((affected & (lengths == 0)).sum())]
+    tally = [len(lengths), *(int((affected & case).sum()) for case in (True, lengths == 0, complete > 0))]
     return replace(runs, lengths=lengths, censored=runs.censored | affected), tally
