@@ -95,6 +95,11 @@ class Settings:
             self._require("reward_range", "two numbers, the lower first, such as (0, 1)", ordered)
             object.__setattr__(self, "reward_range", tuple(map(float, ends)))
 
+    @property
+    def is_self_tuned(self) -> bool:
+        """Whether this is the default's machinery, with its debiasing and allowances, not a textbook form."""
+        return self.method in ("proximal", "fqe")
+
     def _require(self, name: str, expected: str, holds: bool) -> None:
         if not holds:
             raise SettingsError(f"{name} must be {expected}, not {getattr(self, name)!r}.")

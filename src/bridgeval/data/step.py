@@ -1,6 +1,9 @@
 """The rows of one step, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+
+import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 
@@ -21,6 +24,13 @@ class Step:
     def __post_init__(self) -> None:
         for item in fields(self):
             getattr(self, item.name).setflags(write=False)
+
+    @classmethod
+    def joined(cls, steps: Sequence["Step"]) -> "Step":
+        """All their rows, in order. A lone step is not copied."""
+        if len(steps) == 1:
+            return steps[0]
+        return cls(*(np.concatenate([getattr(step, item.name) for step in steps]) for item in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.reward)

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..data.episodes import Episodes
 from ..data.log import Log
 from ..errors import BridgevalError
-from ..estimation.backward import FittedStep, at_logged_action
+from ..estimation.backward import FittedStep
 from ..estimation.course import Transitions
 from ..estimation.weights import Weighted, Weights
 from ..evaluation import check_arguments, conclude
@@ -129,8 +129,7 @@ def _untuned(settings: Settings, method: Method) -> Settings:
 
 
 def _weight_sums(part: Transitions, found: Weighted, chances: Floats | None) -> tuple[Floats, Floats]:
-    """Under the second bridge equation, a row counts by its weight times the policy's probability."""
-    weights = found.weights if chances is None else found.weights * at_logged_action(chances, part)
+    weights = found.on_outcomes(part, chances)
     return weights.sum(1), squares(weights)
 
 

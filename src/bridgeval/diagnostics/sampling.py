@@ -92,7 +92,7 @@ def successors(part: Transitions) -> Ints:
 
 def _joined(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], Step):
-        return Step(*(_joined([getattr(part, item.name) for part in parts]) for item in fields(Step)))
+        return Step.joined(parts)
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 

@@ -176,7 +176,7 @@ def _evaluate(
     """
     limits = np.array([[-inf], [inf]]).repeat(theta.shape[2], 1)
     residuals, values, _, ranges = regression.rows.split(_follow, 4, theta, responses, chances, None)
-    if settings.method not in ("proximal", "fqe"):
+    if not settings.is_self_tuned:
         return residuals, values, limits, chances
     (fitted_low, low), (fitted_high, high) = np.max(gather(lambda part: part, ranges), 0) * [[[-1]], [[1]]]
     margin = np.maximum(_MARGIN * (fitted_high - fitted_low), 1e-8 * np.abs([low, high]).max(0))

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..arrays import Floats
 from ..features.sample import Sample
-from .backward import at_logged_action
 from .weights import Weighted
 
 
@@ -21,7 +20,7 @@ class Earnings(NamedTuple):
     @classmethod
     def of(cls, part: Sample, found: Weighted, chances: Floats | None) -> "Earnings":
         reward = part.rows.reward[: part.known]
-        weights = found.weights if chances is None else found.weights * at_logged_action(chances, part)
+        weights = found.on_outcomes(part, chances)
         return cls(weights @ reward, np.array([len(reward), reward.sum(), reward @ reward]))
 
 

@@ -1,6 +1,6 @@
 """Which rows each step of the recursion is fitted on, and how they lead to the next step's rows."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf
 from typing import TypeAlias
@@ -91,7 +91,7 @@ def _by_step(part: Episodes, horizon: int, sampled: bool) -> list[Transitions]:
 
 
 def _pooled(part: Episodes, horizon: int) -> tuple[Transitions, Transitions]:
-    rows = Step(*(np.concatenate([getattr(s, item.name) for s in part.steps]) for item in fields(Step)))
+    rows = Step.joined(part.steps)
     sizes = np.array([len(step) for step in part.steps])
     step = np.repeat(np.arange(len(sizes)), sizes)
     episodes = np.arange(len(rows)) - (sizes.cumsum() - sizes)[step]

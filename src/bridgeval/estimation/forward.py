@@ -59,7 +59,7 @@ def run_forward(
 ) -> Valuation:
     """score = v_1 + sum_t w_t (y_t - q_t), where w_t balances the features of step t."""
     policies, episodes = steps[0].bridge.coefficients.shape[2], len(course.log)
-    debias = settings.method in ("proximal", "fqe")
+    debias = settings.is_self_tuned
     factor = (settings.weight_penalty or WEIGHT_PENALTY) if debias else 1.0
     audit = Audit(course, settings, policies)
     scores, arriving = split(_start, 2, steps[0].v, course.log.parts)
@@ -162,9 +162,7 @@ def _terms(
     left_out = (weights - at_logged_action(aim.masses, part)) * (leverage / (1 - leverage))
     terms, leaving = np.zeros((2, len(weights), len(part.rows)))
     terms[:, : part.known] = (weights + left_out) * residuals
-    leaving[:, : part.known] = (
-        discount * weights * (1 if chances is None else at_logged_action(chances, part))
-    )
+    leaving[:, : part.known] = discount * found.on_outcomes(part, chances)
     return terms, leaving
 
 

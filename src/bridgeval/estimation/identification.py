@@ -133,7 +133,7 @@ class Audit:
         return self._covariance / len(self._course.log) ** 2, tuple(map(tuple, self._obstacles))
 
     def _allow(self, found: Weights) -> None:
-        if self._settings.method in ("proximal", "fqe"):
+        if self._settings.is_self_tuned:
             self._unbalanced += found.unbalanced
             self._deviations += np.sqrt(found.unbalanced.diagonal())
 
@@ -146,7 +146,7 @@ class Audit:
         return result
 
     def _check(self, when: str, step: FittedStep, flow: Shards[Flow], found: Weights) -> None:
-        if self._settings.method in ("proximal", "fqe"):
+        if self._settings.is_self_tuned:
             self._allow_rare_events(step, apply(lambda part: part.weights, flow), found.noise)
         if step.bridge.regression.is_constant or self._settings.method == "paper":
             return

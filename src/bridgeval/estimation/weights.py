@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..features.sample import Sample
 from ..linalg import squares
 from ..shards import Shards, apply, total
-from .backward import Fit
+from .backward import Fit, at_logged_action
 from .blocks import Blocks
 
 # A row that fixes its own fit would have an infinite leave-one-out residual.
@@ -42,6 +43,10 @@ class Weighted(NamedTuple):
     """Shaped (policies, rows)."""
     leverage: Floats
     probes: Floats
+
+    def on_outcomes(self, part: Sample, chances: Floats | None) -> Floats:
+        """The weights on each row's reward and future. The second bridge equation's `chances` scale them."""
+        return self.weights if chances is None else self.weights * at_logged_action(chances, part)
 
 
 @dataclass(frozen=True)

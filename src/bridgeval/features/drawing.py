@@ -1,6 +1,6 @@
 """Measuring a step's columns, and drawing a sample of its rows, however they are split into parts."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -120,5 +120,4 @@ def draw_rows(
     if units[0] is not None:  # each part numbers its units from 0
         labels = np.concatenate([own * len(units) + index for index, own in enumerate(units)])
         joined = np.unique(labels, return_inverse=True)[1]
-    columns = (np.concatenate([getattr(step, item.name) for step in steps]) for item in fields(Step))
-    return Step(*columns), joined, np.concatenate(parts, 1)
+    return Step.joined(steps), joined, np.concatenate(parts, 1)

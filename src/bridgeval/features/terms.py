@@ -13,7 +13,7 @@ _MOST_TERMS, _ROWS_PER_TERM = 48, 15
 # A quick look in single precision keeps at most this many curves and products, with t^2 above the last.
 _CURVE_SHORTLIST, _PRODUCT_SHORTLIST, _PROMISING = 48, 32, 6.0
 # Curves are penalised alike along this many directions; more would only dilute them.
-MOST_CURVED_DIRECTIONS = 8
+_MOST_CURVED_DIRECTIONS = 8
 _NONE = np.empty(0, np.intp)
 
 
@@ -56,7 +56,7 @@ class Terms:
         if len(self) > len(terms):
             products = variables[self.left] * variables[self.right]
             terms = np.concatenate([terms, products, variables[self.singles]])
-        leading = family[:, :MOST_CURVED_DIRECTIONS]
+        leading = family[:, :_MOST_CURVED_DIRECTIONS]
         return terms, leading.reshape(self.curve_count * leading.shape[1], rows)
 
 
