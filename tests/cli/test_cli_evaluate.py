@@ -6,7 +6,7 @@ import pytest
 
 import bridgeval as bv
 from bridgeval.cli import options
-from bridgeval.settings import KERNELS, Options
+from bridgeval.estimator.settings import KERNELS, Options
 
 ROLES = bv.simulate.WORLDS["linear"].roles
 

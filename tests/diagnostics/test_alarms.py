@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import bridgeval as bv
 from bridgeval.diagnostics.drift import drift_p_values
-from bridgeval.settings import Settings
+from bridgeval.estimator.settings import Settings
 
 ALWAYS = bv.Policy.always(1)
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import bridgeval as bv
-from bridgeval.data.schema import Schema
+from bridgeval.core.shards import fetch
 from bridgeval.policies.applied import apply_policies
-from bridgeval.shards import fetch
+from bridgeval.schema.schema import Schema
 
 
 def rule(condition):

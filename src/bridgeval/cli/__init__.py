@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ..errors import BridgevalError
+from ..core.errors import BridgevalError
 from .compare import compare
 from .demo import demo
 from .diagnose import diagnose

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from ..errors import FileError, SettingsError
+from ..core.errors import FileError, SettingsError
 from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
 from .study import Study
 

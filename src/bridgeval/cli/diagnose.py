@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from textwrap import fill
 
-from ..errors import SettingsError
+from ..core.errors import SettingsError
 from .config import read_study
 from .job import Job, Json, PolicyName, Report
 from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from ..errors import FileError, SettingsError
-from ..files.writing import atomic_write
+from ..core.errors import FileError, SettingsError
+from ..core.writing import atomic_write
 from .output import align, progress_bar, show
 
 

@@ -12,13 +12,13 @@ from cyclopts import Parameter
 
 import bridgeval as bv
 
-from ..errors import SettingsError
+from ..core.errors import SettingsError
 from .options import Format, given
 from .output import progress_bar, tell
 from .study import Study
 
 if TYPE_CHECKING:
-    from ..data.log import Log
+    from ..episodes.log import Log
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of the summary.")]
 PolicyName = Annotated[

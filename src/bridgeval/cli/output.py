@@ -10,7 +10,7 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
-from ..results.text import printable
+from ..core.text import printable
 from .options import Columns, FileOptions, Settings
 
 _QUIET_SECONDS = 1.0

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from ..data.labels import Label, as_label, fold, listing
-from ..data.table import Table
-from ..errors import DataError
+from ..core.errors import DataError
 from ..files.parquet import Parquet
 from ..partitioned.census import MOST_VALUES, ColumnSummary, count_episodes, summarise_columns
 from ..partitioned.sources import Source, open_source
+from ..tables.labels import Label, as_label, fold, listing
+from ..tables.table import Table
 from .options import Format, given
 from .output import align, name_flags
 from .study import Study

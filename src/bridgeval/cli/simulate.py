@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 import bridgeval as bv
 
-from ..errors import SettingsError
-from ..files.writing import atomic_write
+from ..core.errors import SettingsError
+from ..core.writing import atomic_write
 from .output import show
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import bridgeval as bv
 
-from ..errors import SettingsError
-from ..shards import total
+from ..core.errors import SettingsError
+from ..core.shards import total
 from .interrupts import repeat_lost_interrupts
 from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
 from .output import tell
@@ -22,7 +22,7 @@ from .output import tell
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..data.log import Log
+    from ..episodes.log import Log
     from ..files.parquet import Parquet
 
 _POLICY_KINDS = "--always, --rule, --policy-columns or --sequence"

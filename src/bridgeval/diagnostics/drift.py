@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..data.episodes import Episodes
-from ..data.step import Step
-from ..estimation.course import Course
-from ..estimation.identification import WEAKEST_PROXIES
-from ..estimation.proximal import ProximalDesign
-from ..linalg import centred, second_moments, whitening
-from ..settings import Settings
+from ..core.arrays import Floats, Ints
+from ..core.linalg import centred, second_moments, whitening
+from ..episodes.episodes import Episodes
+from ..estimator.proximal import ProximalDesign
+from ..estimator.settings import Settings
+from ..estimator.timeline import Course
+from ..inference.identification import WEAKEST_PROXIES
+from ..schema.step import Step
 from .measures import Variables, linear_columns
 from .moments import TrialFit, overall_p_value
 from .sampling import MOST_ROWS, successors, unit_keys

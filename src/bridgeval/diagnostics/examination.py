@@ -7,21 +7,21 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from ..arrays import Floats
-from ..data.episodes import Episodes
-from ..data.log import Log
-from ..errors import BridgevalError
-from ..estimation.backward import FittedStep
-from ..estimation.course import Transitions
-from ..estimation.weights import Weighted, Weights
-from ..evaluation import check_arguments, conclude
-from ..fitting import Fitted, FittedPolicy, Progress, fit
-from ..linalg import squares
-from ..parallel import on_all_cores
+from ..core.arrays import Floats
+from ..core.errors import BridgevalError
+from ..core.linalg import squares
+from ..core.parallel import on_all_cores
+from ..core.shards import Shards, gather, total
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..estimator.backward import FittedStep
+from ..estimator.settings import Method, Options, Settings
+from ..estimator.timeline import Transitions
+from ..estimator.weights import Weighted, Weights
+from ..evaluation.api import check_arguments, conclude
+from ..evaluation.fitting import Fitted, FittedPolicy, Progress, fit
 from ..policies.policy import Policy
 from ..results.ranking import in_order
-from ..settings import Method, Options, Settings
-from ..shards import Shards, gather, total
 from . import step_verdicts, verdicts
 from .drift import drift_p_values
 from .finding import TITLES, Diagnostics, Finding, unavailable

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from ..arrays import Floats
-from ..errors import UnknownName
+from ..core.arrays import Floats
+from ..core.errors import UnknownName
+from ..core.text import printable
 from ..results.comparison import Comparison
 from ..results.estimate import Estimate
 from ..results.exports import Exports, notebook_html, plain_rows, write_csv
 from ..results.result import Result
-from ..results.text import printable
 from ..results.wording import estimate_cells
 
 Status: TypeAlias = Literal["problem", "caution", "fine", "unavailable"]

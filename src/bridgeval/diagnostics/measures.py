@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from ..arrays import Floats
-from ..data.step import Step
-from ..estimation.proximal import ProximalDesign
+from ..core.arrays import Floats
+from ..core.linalg import Span, centred, second_moments, squares, whitening
+from ..estimator.proximal import ProximalDesign
 from ..features.basis import action_flags
-from ..linalg import Span, centred, second_moments, squares, whitening
+from ..schema.step import Step
 from .moments import NO_STATISTIC, Statistic, chi_squared
 
 

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from ..arrays import Floats
-from ..data.step import Step
-from ..estimation.backward import Fit, at_logged_action
-from ..estimation.blocks import Blocks
-from ..estimation.forward import WEIGHT_PENALTY
-from ..estimation.regression import Regression, regress
-from ..estimation.weights import Aim, solve_weights
+from ..core.arrays import Floats
+from ..core.linalg import by_unit, squares, whitening
+from ..core.shards import Shards
+from ..estimator.backward import Fit, at_logged_action
+from ..estimator.blocks import Blocks
+from ..estimator.forward import WEIGHT_PENALTY
+from ..estimator.regression import Regression, regress
+from ..estimator.settings import Settings
+from ..estimator.weights import Aim, solve_weights
 from ..features.basis import action_flags
 from ..features.sample import Sample
-from ..linalg import by_unit, squares, whitening
-from ..settings import Settings
-from ..shards import Shards
+from ..schema.step import Step
 
 # A misfit below this share of the response's spread is no evidence, however little noise there is.
 _NEGLIGIBLE = 0.003

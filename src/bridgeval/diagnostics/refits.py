@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..data.episodes import Episodes
-from ..data.schema import Role
-from ..errors import BridgevalError
-from ..evaluation import conclude
-from ..fitting import Fitted, FittedPolicy, fit
-from ..parallel import on_all_cores
+from ..core.errors import BridgevalError
+from ..core.parallel import on_all_cores
+from ..episodes.episodes import Episodes
+from ..estimator.settings import Settings
+from ..evaluation.api import conclude
+from ..evaluation.fitting import Fitted, FittedPolicy, fit
 from ..policies.policy import Policy
 from ..results.estimate import UNLIMITED, Estimate
 from ..results.uncertainty import Uncertainty
 from ..results.wording import is_quoted
-from ..settings import Settings
+from ..schema.schema import Role
 from .finding import Refits
 
 FACTORS = (1 / 16, 1 / 4, 1, 4, 16)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..arrays import Bools, Floats, Ints
-from ..data.episodes import Episodes
-from ..data.log import Log
-from ..data.step import Step
-from ..data.table import Table
-from ..estimation.backward import FittedStep
-from ..estimation.course import Transitions
+from ..core.arrays import Bools, Floats, Ints
+from ..core.shards import Shards, gather
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..estimator.backward import FittedStep
+from ..estimator.timeline import Transitions
 from ..features.sample import Sample
-from ..shards import Shards, gather
+from ..schema.step import Step
+from ..tables.table import Table
 
 MOST_ROWS = 20_000
 """The rows of a step that its figures and tests are computed from."""

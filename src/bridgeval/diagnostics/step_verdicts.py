@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from ..estimation.identification import WEAKEST_PROXIES
+from ..core.text import brief, cell, p_value
+from ..inference.identification import WEAKEST_PROXIES
 from ..results.result import Result
-from ..results.text import brief, cell, p_value
 from .finding import LEVEL, NOTHING, Finding, Status, unavailable
 from .moments import overall_p_value
 from .steps import Measured

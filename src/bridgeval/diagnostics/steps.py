@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, chdtri
 
-from ..arrays import Floats
-from ..data.step import Step
-from ..devices import CPU
-from ..estimation.backward import FittedStep
-from ..estimation.course import Course
-from ..estimation.identification import WEAKEST_PROXIES
-from ..estimation.proximal import ProximalDesign
-from ..fitting import FittedPolicy
-from ..linalg import by_unit, pseudo_inverse, second_moments, squares, whitening
-from ..settings import Settings
-from ..shards import apply
+from ..core.arrays import Floats
+from ..core.devices import CPU
+from ..core.linalg import by_unit, pseudo_inverse, second_moments, squares, whitening
+from ..core.shards import apply
+from ..estimator.backward import FittedStep
+from ..estimator.proximal import ProximalDesign
+from ..estimator.settings import Settings
+from ..estimator.timeline import Course
+from ..evaluation.fitting import FittedPolicy
+from ..inference.identification import WEAKEST_PROXIES
+from ..schema.step import Step
 from .measures import (
     Variables,
     linear_columns,

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 from scipy.special import stdtr
 
-from ..data.labels import listing
+from ..core.text import brief, p_value
 from ..results.estimate import Estimate
 from ..results.result import Result
 from ..results.summary import decimals
-from ..results.text import brief, p_value
 from ..results.wording import describe, is_quoted
+from ..tables.labels import listing
 from .finding import LEVEL, NOTHING, Finding, Refits, Status, unavailable
 from .refits import FACTORS
 

@@ -12,7 +12,7 @@ from multiprocessing import resource_tracker
 from signal import SIGINT
 from typing import TYPE_CHECKING, Any
 
-from ..errors import SettingsError
+from ..core.errors import SettingsError
 from .disk import private_folder
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, KilledWorker
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from ..errors import BridgevalError, SettingsError
-from ..shards import Calls, Engine, add
+from ..core.errors import BridgevalError, SettingsError
+from ..core.shards import Calls, Engine, add
 
 _Value = TypeVar("_Value")
 

@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from ..errors import FileError
-from ..parallel import each
-from ..shards import Calls, Engine, add
+from ..core.errors import FileError
+from ..core.parallel import each
+from ..core.shards import Calls, Engine, add
 
 _Value = TypeVar("_Value")
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from ..errors import FileError
-from ..evaluation import evaluate
+from ..core.errors import FileError
+from ..estimator.settings import Method
+from ..evaluation.api import evaluate
 from ..results.exports import write_csv
-from ..settings import Method
 from ..simulate import Paper
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 from ..report.style import METHOD_COLOURS, log_scale, styled
 from .grid import BY_HORIZON, BY_SIZE, METHODS, Cell
 

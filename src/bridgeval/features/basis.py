@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.step import Step
-from ..devices import CPU, Array, Device, beside, namespace
+from ..core.arrays import Floats
+from ..core.devices import CPU, Array, Device, beside, namespace
+from ..schema.step import Step
 from .custom import CustomFeatures
 from .kernels import Nystrom
 from .proxies import Canonical

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..errors import SettingsError
+from ..core.arrays import Floats
+from ..core.errors import SettingsError
 from .scaling import Scaling
 
 

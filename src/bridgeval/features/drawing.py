@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..data.step import Step
-from ..linalg import squares
-from ..parallel import each, row_blocks
-from ..shards import Shards, apply, gather, total
+from ..core.arrays import Floats, Ints
+from ..core.linalg import squares
+from ..core.parallel import each, row_blocks
+from ..core.shards import Shards, apply, gather, total
+from ..schema.step import Step
 from .kernels import offset
 from .sample import Sample
 from .scaling import Scaling

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
-from ..devices import Array, beside, namespace
-from ..errors import SettingsError
-from ..linalg import invert, squares
+from ..core.arrays import Floats
+from ..core.devices import Array, beside, namespace
+from ..core.errors import SettingsError
+from ..core.linalg import invert, squares
 
 
 def squared_distances(landmarks: Floats, points: Array, factor: float = 1.0) -> Array:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..data.step import Step
-from ..linalg import Span, centred
-from ..shards import Shards
+from ..core.arrays import Floats, Ints
+from ..core.linalg import Span, centred
+from ..core.shards import Shards
+from ..schema.step import Step
 from .basis import action_flags
 from .drawing import Spread, draw_rows, roles
 from .sample import LEAST_PILOT, Sample

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from ..arrays import Floats
-from ..linalg import pseudo_inverse, whitening
+from ..core.arrays import Floats
+from ..core.linalg import pseudo_inverse, whitening
 
 _RANK_TEST_LEVEL = 0.002
 

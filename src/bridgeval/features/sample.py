@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..arrays import Floats, Ints
-from ..data.step import Step
-from ..parallel import each, row_blocks, summed
+from ..core.arrays import Floats, Ints
+from ..core.parallel import each, row_blocks, summed
+from ..schema.step import Step
 
 LEAST_PILOT = 3072
 """Features are chosen from all rows up to this many, and from a sample beyond."""

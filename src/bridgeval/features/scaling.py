@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ..arrays import Bools, Floats, Ints
-from ..linalg import NEGLIGIBLE_VARIANCE, centred, second_moments, squares
+from ..core.arrays import Bools, Floats, Ints
+from ..core.linalg import NEGLIGIBLE_VARIANCE, centred, second_moments, squares
 
 _KNOT_SHARES = ndtr(np.linspace(-2.5, 2.5, 11))
 _MOST_SKEWNESS, _MOST_KURTOSIS = 0.7, 4.5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats
-from ..linalg import Span, centred, principal_axes, second_moments, squares, whitening
+from ..core.arrays import Floats
+from ..core.linalg import Span, centred, principal_axes, second_moments, squares, whitening
 from .basis import ActionProxyBasis, StateColumns
 from .pilot import Pilot
 from .terms import Dictionary, Terms

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from ..arrays import Floats, Ints
-from ..linalg import Span, by_unit, centred, squares
+from ..core.arrays import Floats, Ints
+from ..core.linalg import Span, by_unit, centred, squares
 
 _MOST_TERMS, _ROWS_PER_TERM = 48, 15
 # A quick look in single precision keeps at most this many curves and products, with t^2 above the last.

@@ -1,1 +1,1 @@
-"""Reading logs from files, and writing files safely."""
+"""Reading logs from files."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 
 import polars as pl
 
-from ..errors import FileError
+from ..core.errors import FileError
 
 
 def _spelling(decimal: str, thousands: str) -> str:

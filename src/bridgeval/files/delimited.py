@@ -10,7 +10,7 @@ from itertools import islice
 
 import polars as pl
 
-from ..errors import FileError, SettingsError
+from ..core.errors import FileError, SettingsError
 from .cells import is_measurement, type_columns
 from .headers import HEAD_ROWS, find_header, name_columns
 

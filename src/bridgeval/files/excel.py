@@ -5,7 +5,7 @@ from functools import partial
 import fastexcel
 import polars as pl
 
-from ..errors import FileError
+from ..core.errors import FileError
 from .headers import HEAD_ROWS, find_header, name_columns
 
 # Marks what the library adds to empty and repeated names, so that it can be taken off again.

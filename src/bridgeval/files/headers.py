@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ..errors import FileError
+from ..core.errors import FileError
 
 # Rows that are enough to tell a file's layout.
 HEAD_ROWS = 200

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ..data.dtypes import Types, common_types, recast
-from ..errors import FileError
+from ..core.errors import FileError
+from ..tables.dtypes import Types, common_types, recast
 from .cells import type_columns
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from ..errors import FileError
+from ..core.errors import FileError
 
 
 def holds_records(text: bytes) -> bool:

@@ -11,7 +11,7 @@ from typing import Literal
 import charset_normalizer
 import polars as pl
 
-from ..errors import FileError, SettingsError
+from ..core.errors import FileError, SettingsError
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ..data.runs import Runs, count_lengths, find_runs
-from ..data.table import Table
-from ..data.values import factorize, find_missing
-from ..shards import gather, total
+from ..core.shards import gather, total
+from ..ingest.runs import Runs, count_lengths, find_runs
+from ..tables.table import Table
+from ..tables.values import factorize, find_missing
 from .regrouping import Chunk, Layout, regroup
 from .sources import Source
 

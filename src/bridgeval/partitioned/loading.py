@@ -5,18 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from ..data.clusters import changed_cluster
-from ..data.encoding import check_levels
-from ..data.endings import check_horizon
-from ..data.episodes import Episodes
-from ..data.limits import MAX_LEVELS, require_count
-from ..data.reading import Reading, Request
-from ..data.runs import require_complete
-from ..data.table import Table
-from ..data.values import factorize
+from ..core.shards import IN_MEMORY, Shards, apply, gather
 from ..engines.disk import DiskEngine
-from ..shards import IN_MEMORY, Shards, apply, gather
-from .log import PartitionedEpisodes
+from ..episodes.episodes import Episodes
+from ..episodes.partitioned import PartitionedEpisodes
+from ..ingest.clusters import changed_cluster
+from ..ingest.encoding import check_levels
+from ..ingest.endings import check_horizon
+from ..ingest.reading import Reading, Request
+from ..ingest.runs import require_complete
+from ..schema.limits import MAX_LEVELS, require_count
+from ..tables.table import Table
+from ..tables.values import factorize
 from .regrouping import Layout, regroup
 from .sources import count_parts, header_of, open_source
 

@@ -11,11 +11,11 @@ from typing import Protocol, TypeAlias
 import numpy as np
 import polars as pl
 
-from ..arrays import Ints
-from ..data.dtypes import Types, recast
-from ..data.runs import require_complete
-from ..data.table import Table
-from ..shards import Calls, Shards, gather
+from ..core.arrays import Ints
+from ..core.shards import Calls, Shards, gather
+from ..ingest.runs import require_complete
+from ..tables.dtypes import Types, recast
+from ..tables.table import Table
 
 Piece: TypeAlias = tuple["Chunk", Ints]
 """Some rows, and their numbers in the whole log."""

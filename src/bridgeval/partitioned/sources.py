@@ -8,14 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from ..data.dtypes import Types, common_types
-from ..data.reading import require_rows
-from ..data.table import Table, is_dask
+from ..core.errors import SettingsError
+from ..core.shards import IN_MEMORY, Engine, Shards, gather
 from ..engines.connecting import dask_engine
 from ..engines.disk import DiskEngine
-from ..errors import SettingsError
 from ..files.parquet import Parquet
-from ..shards import IN_MEMORY, Engine, Shards, gather
+from ..ingest.reading import require_rows
+from ..tables.dtypes import Types, common_types
+from ..tables.table import Table, is_dask
 from .regrouping import Chunk
 
 # The numbers in one part. A cluster's parts are larger, as its scheduler spends time on each.

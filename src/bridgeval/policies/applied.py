@@ -6,11 +6,11 @@ from functools import reduce
 from math import inf
 from operator import or_
 
-from ..arrays import Floats
-from ..data.episodes import Episodes
-from ..data.log import Log
-from ..partitioned.log import PartitionedEpisodes
-from ..shards import Shards, apply, fetch, split
+from ..core.arrays import Floats
+from ..core.shards import Shards, apply, fetch, split
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..episodes.partitioned import PartitionedEpisodes
 from .dependence import Dependence, check_columns
 from .memory import plan_memory, widen
 from .policy import Policy

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.labels import as_label, find_label, listing
-from ..data.schema import Schema
-from ..data.table import Table, as_series
-from ..data.values import factorize
-from ..errors import PolicyError
+from ..core.arrays import Floats
+from ..core.errors import PolicyError
+from ..schema.schema import Schema
+from ..tables.labels import as_label, find_label, listing
+from ..tables.table import Table, as_series
+from ..tables.values import factorize
 from .rows import Rows
 
 # The largest error in one probability that was saved with three decimals.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.lags import Lag
-from ..data.schema import Role, Schema
-from ..errors import PolicyError
+from ..core.arrays import Floats
+from ..core.errors import PolicyError
+from ..schema.lags import Lag
+from ..schema.schema import Role, Schema
 from .prediction import EXACT, held_out_errors
 from .sample import Sample
 from .screen import alarms, follows_one_column, standardised

@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.episodes import Episodes
-from ..data.labels import Label, as_label, find_label, listing
-from ..data.lags import Lag
-from ..data.log import Log
-from ..data.schema import ROLES, Column, Role, Schema
-from ..data.table import Table
-from ..errors import PolicyError
-from ..shards import gather
+from ..core.arrays import Floats
+from ..core.errors import PolicyError
+from ..core.shards import gather
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..schema.lags import Lag
+from ..schema.schema import ROLES, Column, Role, Schema
+from ..tables.labels import Label, as_label, find_label, listing
+from ..tables.table import Table
 
 
 def lag_of(column: Column) -> Lag:

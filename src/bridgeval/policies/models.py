@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..arrays import Floats
-from ..data.labels import find_label, listing
-from ..errors import PolicyError
+from ..core.arrays import Floats
+from ..core.errors import PolicyError
+from ..tables.labels import find_label, listing
 from .choices import from_answer, from_labels
 from .rows import Rows
 

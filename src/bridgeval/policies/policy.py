@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.episodes import Episodes
-from ..data.labels import Label, Names, as_label, as_names, listing
-from ..data.limits import require_count
-from ..data.schema import Schema
-from ..data.table import Table
-from ..errors import BridgevalError, PolicyError
+from ..core.arrays import Floats
+from ..core.errors import BridgevalError, PolicyError
+from ..episodes.episodes import Episodes
+from ..schema.limits import require_count
+from ..schema.schema import Schema
+from ..tables.labels import Label, Names, as_label, as_names, listing
+from ..tables.table import Table
 from .choices import from_answer, from_label, from_probabilities
 from .models import apply_model
 from .rows import Reads, Rows

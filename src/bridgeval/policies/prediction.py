@@ -7,7 +7,7 @@ Columns are standardised, and rows are along the last axis.
 import numpy as np
 from scipy.special import expit
 
-from ..arrays import Bools, Floats, Ints
+from ..core.arrays import Bools, Floats, Ints
 
 EXACT = 1e-4
 """A share of the variance below which an error is rounding or the learner's own."""

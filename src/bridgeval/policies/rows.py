@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..arrays import Bools, Floats, Ints
-from ..data.episodes import Episodes
-from ..data.labels import as_names, find_names, listing, suggestion
-from ..data.lags import Lag, read_lags
-from ..data.schema import ROLES, Column, Schema
-from ..data.table import Table
-from ..data.values import as_numbers
-from ..errors import PolicyError
+from ..core.arrays import Bools, Floats, Ints
+from ..core.errors import PolicyError
+from ..episodes.episodes import Episodes
+from ..schema.lags import Lag, read_lags
+from ..schema.schema import ROLES, Column, Schema
+from ..tables.labels import as_names, find_names, listing, suggestion
+from ..tables.table import Table
+from ..tables.values import as_numbers
 from .memory import find_origin, labels_before, lag_of, memory_column, recall
 
 _NO_EFFECT = "an action proxy, which must have no effect on what follows"

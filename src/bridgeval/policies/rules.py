@@ -13,9 +13,9 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..data.labels import Label, find_label, find_names, listing
-from ..errors import PolicyError
+from ..core.arrays import Floats, Ints
+from ..core.errors import PolicyError
+from ..tables.labels import Label, find_label, find_names, listing
 from .choices import from_label, from_labels, from_probabilities
 from .rows import Rows
 from .syntax import ARITHMETIC, COMPARISONS, FUNCTIONS

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..data.episodes import Episodes
-from ..data.log import Log
-from ..data.schema import ROLES
-from ..shards import Shards, gather, total
+from ..core.arrays import Floats, Ints
+from ..core.shards import Shards, gather, total
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..schema.schema import ROLES
 
 _ROWS = 4096
 _FEWEST_EPISODES = 32

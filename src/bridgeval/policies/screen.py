@@ -5,7 +5,7 @@ They may raise false alarms, which cost only the time of the closer look in `dep
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..core.arrays import Floats, Ints
 
 _ALARM = 4.5  # standard errors
 

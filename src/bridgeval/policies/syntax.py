@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..data.lags import Lag
-from ..data.limits import MAX_LAG
-from ..errors import PolicyError
+from ..core.errors import PolicyError
+from ..schema.lags import Lag
+from ..schema.limits import MAX_LAG
 
 MAX_CHARACTERS = 10_000
 MAX_DEPTH = 100

@@ -1,10 +1,10 @@
 """What an estimate assumes and no data can check, in the user's own column names."""
 
-from ..data.episodes import Episodes
-from ..data.labels import listing
-from ..data.log import Log
+from ..core.shards import total
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
 from ..results.result import Result
-from ..shards import total
+from ..tables.labels import listing
 
 
 def assumptions(log: Log, result: Result) -> list[str]:

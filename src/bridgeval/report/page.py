@@ -18,22 +18,22 @@ from matplotlib import rc_context
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
-from ..data.labels import listing
-from ..data.log import Log
-from ..data.schema import ROLES
+from ..core.errors import PolicyError
+from ..core.text import printable
+from ..core.writing import atomic_write
 from ..diagnostics.examination import examine
 from ..diagnostics.finding import NOTHING, Diagnostics
-from ..errors import PolicyError
-from ..evaluation import check_arguments
-from ..files.writing import atomic_write
-from ..fitting import Progress
+from ..episodes.log import Log
+from ..estimator.settings import Options, Settings
+from ..evaluation.api import check_arguments
+from ..evaluation.fitting import Progress
 from ..policies.policy import Policy
 from ..results.estimate import Estimate, check_level
 from ..results.exports import html_table
 from ..results.ranking import Ranking
-from ..results.text import printable
 from ..results.wording import describe
-from ..settings import Options, Settings
+from ..schema.schema import ROLES
+from ..tables.labels import listing
 from . import plots
 from .assumptions import assumptions
 

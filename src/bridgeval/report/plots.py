@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..core.text import cell
 from ..diagnostics.finding import Diagnostics
 from ..results.comparison import Comparison
 from ..results.estimate import Estimate
 from ..results.result import Result
-from ..results.text import cell
 from ..results.wording import is_quoted
 from .style import BLUE, GREEN, GREY, METHOD_COLOURS, METHOD_LABELS, ORANGE, log_scale, styled
 

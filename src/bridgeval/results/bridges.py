@@ -5,13 +5,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.labels import as_label, find_label, listing
-from ..data.schema import Schema
-from ..errors import PolicyError
-from ..estimation.design import Basis
-from ..parallel import row_blocks
+from ..core.arrays import Floats
+from ..core.errors import PolicyError
+from ..core.parallel import row_blocks
+from ..estimator.design import Basis
 from ..policies.policy import Policy
+from ..schema.schema import Schema
+from ..tables.labels import as_label, find_label, listing
 
 Reading: TypeAlias = Literal["proxy", "state", "both as state"]
 """How a bridge takes the reward proxy: as such, not at all, or as more state."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..data.labels import listing
-from ..errors import PolicyError, UnknownName
+from ..core.errors import PolicyError, UnknownName
+from ..tables.labels import listing
 from .estimate import Estimate
 from .exports import Exports
 from .ranking import Ranking

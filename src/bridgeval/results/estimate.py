@@ -6,8 +6,8 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from ..errors import SettingsError
-from ..estimation.identification import Obstacle
+from ..core.errors import SettingsError
+from ..inference.identification import Obstacle
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from ..files.writing import atomic_write
-from .text import cell, printable
+from ..core.text import cell, printable
+from ..core.writing import atomic_write
 
 
 class Exports(ABC):

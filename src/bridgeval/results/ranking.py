@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from scipy.special import erf
 
-from ..arrays import Floats
-from ..data.labels import listing
+from ..core.arrays import Floats
+from ..core.text import cell
+from ..tables.labels import listing
 from .estimate import ESTIMATE_COLUMNS, Estimate, check_level
 from .exports import Exports, notebook_html, plain_rows, write_csv
-from .text import cell
 from .wording import describe, estimate_cells, is_quoted
 
 _DRAWS = 20_000

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from ..arrays import Floats
-from ..settings import Settings
+from ..core.arrays import Floats
+from ..estimator.settings import Settings
 from .bridges import Bridge
 from .estimate import ESTIMATE_COLUMNS, Estimate, finite
 from .exports import Exports

@@ -10,18 +10,18 @@ from zlib import error as DamagedStream
 
 import numpy as np
 
-from ..data.schema import Schema
-from ..errors import FileError
-from ..estimation.identification import Obstacle
-from ..estimation.paper import PaperBasis, RobustFeatures
+from ..core.errors import FileError
+from ..core.writing import atomic_write
+from ..estimator.paper import PaperBasis, RobustFeatures
+from ..estimator.settings import Settings
 from ..features.basis import BridgeBasis, StateBasis
 from ..features.custom import CustomFeatures
 from ..features.kernels import Gaussian, Linear, Matern, Nystrom, Polynomial
 from ..features.scaling import Scaling
 from ..features.terms import Terms
-from ..files.writing import atomic_write
+from ..inference.identification import Obstacle
 from ..policies.policy import Policy
-from ..settings import Settings
+from ..schema.schema import Schema
 from .bridges import Bridge, Expression
 from .result import Result
 

@@ -6,11 +6,11 @@ from math import inf
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..estimation.forward import Valuation
-from ..estimation.identification import Obstacle
-from ..linalg import by_unit
-from ..shards import Shards, total
+from ..core.arrays import Floats, Ints
+from ..core.linalg import by_unit
+from ..core.shards import Shards, total
+from ..estimator.forward import Valuation
+from ..inference.identification import Obstacle
 from .estimate import Estimate
 
 _OVERFLOW = Obstacle(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from ..data.lags import Lag
-from ..data.schema import Schema
+from ..core.arrays import Floats
 from ..policies.policy import Policy
+from ..schema.lags import Lag
+from ..schema.schema import Schema
 
 
 @dataclass(frozen=True)

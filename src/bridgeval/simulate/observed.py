@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from ..arrays import Floats, Ints
+from ..core.arrays import Floats, Ints
 from .world import Observation, Outcome, Rows, World, binary, choose, flip
 
 

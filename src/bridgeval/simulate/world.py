@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 import bridgeval as bv
 
-from ..arrays import Bools, Floats, Ints
-from ..data.limits import require_count
-from ..errors import SettingsError
+from ..core.arrays import Bools, Floats, Ints
+from ..core.errors import SettingsError
+from ..schema.limits import require_count
 from .follower import Follower
 
 # One row per episode; integers in discrete worlds, floats in the others.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, softmax
 
-from ..arrays import Floats, Ints
+from ..core.arrays import Floats, Ints
 from .observed import Fever, Machine
 from .world import Observation, Outcome, Rows, World, binary, choose, flip
 

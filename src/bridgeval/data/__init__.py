@@ -1,1 +1,0 @@
-"""From a table, as the user has it, to validated episodes."""

@@ -1,0 +1,1 @@
+"""A validated log, in memory or in parts."""

@@ -1,0 +1,51 @@
+"""A log whose episodes are held in parts."""
+
+from dataclasses import dataclass
+
+from ..core.shards import Shards, apply, gather
+from ..ingest.endings import check_horizon
+from ..schema.schema import Schema
+from ..tables.labels import listing
+from .episodes import Episodes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionedEpisodes:
+    """Takes the place of `Episodes` in `evaluate`, `compare` and `diagnose`. Its rows are on disk or workers.
+
+    Temporary files, and the workers' copies, go when nothing refers to it any more.
+    """
+
+    parts: Shards[Episodes]
+    schema: Schema
+    notes: tuple[str, ...]
+    horizon: int
+    _episodes: int
+
+    @classmethod
+    def of(cls, parts: Shards[Episodes]) -> "PartitionedEpisodes":
+        schemas, notes, horizons, sizes = zip(*gather(_describe, parts), strict=True)
+        return cls(parts, schemas[0], notes[0], max(horizons), sum(sizes))
+
+    def __len__(self) -> int:
+        return self._episodes
+
+    def __repr__(self) -> str:
+        return (
+            f"<PartitionedEpisodes: {len(self):,} episodes in {len(self.parts.handles):,} parts, "
+            f"horizon {self.horizon}, actions {listing(self.schema.actions, 5)}>"
+        )
+
+    def first_steps(self, horizon: int) -> "PartitionedEpisodes":
+        """The same episodes, up to step `horizon` only."""
+        check_horizon(horizon, self.horizon)
+        return self if horizon == self.horizon else self.of(apply(_first_steps, self.parts, horizon))
+
+
+def _describe(part: Episodes) -> tuple[Schema, tuple[str, ...], int, int]:
+    return part.schema, part.notes, part.horizon, len(part)
+
+
+def _first_steps(part: Episodes, horizon: int) -> Episodes:
+    # A part that stops short of the horizon keeps the censored rows of its last step.
+    return part if part.horizon < horizon else part.first_steps(horizon)

@@ -1,0 +1,112 @@
+"""Which rows each step of the recursion is fitted on, and how they lead to the next step's rows."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints
+from ..core.shards import Shards, apply, split, total
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..features.sample import LEAST_PILOT, Sample
+from ..schema.step import Step
+
+Index: TypeAlias = Ints | slice
+
+
+@dataclass(frozen=True)
+class Transitions(Sample):
+    """One part's rows at a step."""
+
+    episodes: Index
+    """Each row's place among the part's episodes."""
+    going_on: Index
+    """The rows whose episodes have a next row."""
+    successors: Index
+    """Where those are among the next step's rows."""
+    next_rows: int
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The rows of a step, across all parts."""
+
+    transitions: Shards[Transitions]
+    counts: Ints
+    """The rows that a fit can use, for each action."""
+    censored: int
+
+
+@dataclass(frozen=True)
+class Course:
+    """The steps to evaluate. A stationary process has the same rows at each: those of every logged step."""
+
+    log: Log
+    layers: tuple[Layer, ...]
+    """One for each step, or in a stationary process one for all steps but the last and one for the last."""
+    horizon: float
+    stationary: bool
+
+    @classmethod
+    def of(cls, log: Log, horizon: float, stationary: bool) -> "Course":
+        if stationary:
+            parts = split(_pooled, 2, log.parts, log.horizon)
+        else:
+            parts = split(_by_step, log.horizon, log.parts, log.horizon, len(log) > LEAST_PILOT)
+        counts, censored = total(_count, len(log.schema.actions), *parts)
+        return cls(log, tuple(map(Layer, parts, counts, censored.tolist())), horizon, stationary)
+
+    def layer(self, later: int) -> Layer:
+        """The rows of the step that has this many after it."""
+        if self.stationary:
+            return self.layers[0 if later or self.horizon == inf else 1]
+        return self.layers[-1 - later]
+
+    @property
+    def clusters(self) -> Shards[Ints | None]:
+        return apply(_clusters, self.log.parts)
+
+
+def _clusters(part: Episodes) -> Ints | None:
+    return None if part.clusters is None else np.unique(part.clusters, return_inverse=True)[1]
+
+
+def _tickets(part: Episodes) -> Floats:
+    result: Floats = (part.ids.hash().to_numpy() >> 11) / 2.0**53
+    return result
+
+
+def _by_step(part: Episodes, horizon: int, sampled: bool) -> list[Transitions]:
+    steps = [*part.steps, *[part.steps[0].take(slice(0))] * (horizon + 1 - part.horizon)]
+    units, tickets = _clusters(part), _tickets(part) if sampled else np.zeros(len(part))
+    found = []
+    for rows, following in pairwise(steps):
+        own, going_on = slice(len(rows)), slice(len(following))
+        sample = rows, len(rows), None if units is None else units[own], tickets[own]
+        found.append(Transitions(*sample, own, going_on, going_on, len(following)))
+    return found
+
+
+def _pooled(part: Episodes, horizon: int) -> tuple[Transitions, Transitions]:
+    rows = Step.joined(part.steps)
+    sizes = np.array([len(step) for step in part.steps])
+    step = np.repeat(np.arange(len(sizes)), sizes)
+    episodes = np.arange(len(rows)) - (sizes.cumsum() - sizes)[step]
+    going_on = np.flatnonzero(episodes < np.append(sizes[1:], 0)[step])
+    clusters = _clusters(part)
+    units = episodes if clusters is None else clusters[episodes]
+    tickets = (_tickets(part)[episodes] + step * np.pi) % 1
+    # What follows the log's last step is unknown, so its rows help only where nothing follows.
+    known = int(sizes[: horizon - 1].sum())
+    links = episodes, going_on, going_on + sizes[step[going_on]], len(rows)
+    inner = Transitions(rows, known, units, tickets, *links)
+    last = replace(rows, censored=np.zeros(len(rows), bool))
+    return inner, Transitions(last, len(rows), units, tickets, episodes, slice(0), slice(0), 0)
+
+
+def _count(actions: int, *layers: Transitions) -> tuple[Ints, Ints]:
+    counts = [np.bincount(layer.rows.action[: layer.known], minlength=actions) for layer in layers]
+    return np.array(counts), np.array([np.count_nonzero(layer.rows.censored) for layer in layers])

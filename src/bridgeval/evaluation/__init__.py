@@ -1,0 +1,1 @@
+"""From episodes and policies to results."""

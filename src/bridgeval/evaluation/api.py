@@ -1,0 +1,154 @@
+"""The entry points: from episodes and policies to results."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.errors import DataError, PolicyError
+from ..core.shards import apply, total
+from ..episodes.episodes import Episodes
+from ..episodes.log import Log
+from ..estimator.backward import Fit
+from ..estimator.forward import Valuation
+from ..estimator.settings import Options, Settings
+from ..estimator.timeline import Course
+from ..policies.policy import Policy
+from ..results.bridges import Bridge, Expression, Reading
+from ..results.comparison import Comparison
+from ..results.estimate import UNLIMITED
+from ..results.result import Result
+from ..results.uncertainty import Uncertainty
+from .fitting import Fitted, FittedPolicy, Progress, fit
+
+
+def evaluate(
+    episodes: Log,
+    policy: Policy,
+    *,
+    horizon: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Estimate the mean discounted return that `policy` would earn.
+
+    Args:
+        horizon: The number of steps to evaluate. With `stationary` it may exceed the log's, or be `math.inf`.
+        progress: Called with (done, total) as the work goes on.
+        method: "proximal" (the default), "paper", "2sls" or "fqe".
+        discount: The weight of each step's reward relative to the step before.
+        stationary: The process does not change over time, so every step is fitted on the rows of all.
+        device: "cuda" computes the features and their products on a GPU.
+        seed: Moves the choice of landmarks and samples.
+        reward_range: Bounds on one step's reward, which limit the interval.
+
+    The other options override the tuning, and the API page of the docs describes them.
+    """
+    return compare(episodes, {"policy": policy}, horizon=horizon, progress=progress, **options)["policy"]
+
+
+def compare(
+    episodes: Log,
+    policies: Mapping[str, Policy],
+    *,
+    horizon: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Evaluate named policies on one log, for paired differences. The options are those of `evaluate`."""
+    check_arguments(episodes, policies)
+    settings = Settings.of(options)
+    fitted = fit(episodes, list(policies.values()), settings, horizon=horizon, progress=progress)
+    return conclude(fitted, list(policies), settings)
+
+
+def check_arguments(episodes: Log, policies: Mapping[str, Policy]) -> None:
+    if not isinstance(episodes, Episodes | Log):
+        raise DataError(f"Expected Episodes, not {type(episodes).__name__}. Use Episodes.from_frame first.")
+    if not isinstance(policies, Mapping) or not policies:
+        raise PolicyError("compare takes a dict of named policies, like {'new': policy, 'old': other}.")
+    for policy in policies.values():
+        if not isinstance(policy, Policy):
+            raise PolicyError(
+                f"Expected a Policy, not {type(policy).__name__}. Make one with Policy.always, ..."
+            )
+
+
+def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison:
+    course, logged = fitted.course, _logged(fitted.course, settings.discount)
+    with np.errstate(all="ignore"):  # weights can overflow on a hopeless log, which the result then says
+        uncertainty = Uncertainty.of([*fitted.valuations, *filter(None, [logged])], course.clusters)
+    limits, results, places = _limits(course, settings), {}, dict(zip(names, fitted.order, strict=True))
+    for name, own in zip(names, fitted.policies, strict=True):
+        results[name] = Result(
+            **vars(uncertainty.estimate(places[name], limits)),
+            policy=own.applied.policy.description,
+            settings=settings,
+            episodes=len(course.log),
+            horizon=course.horizon,
+            contributions=own.valuation.contributions[0],
+            bridges=_bridges(course, own, settings),
+            scores=own.valuation.scores.handles[0][0] if isinstance(course.log, Episodes) else None,
+            logged_value=None if logged is None else float(uncertainty.values[-1]),
+            notes=fitted.notes,
+        )
+    return Comparison(results, uncertainty, places)
+
+
+def _bridges(course: Course, own: FittedPolicy, settings: Settings) -> tuple[Bridge, ...]:
+    def expression(fit: Fit, absent: float) -> Expression:
+        coefficients = fit.coefficients[:, :, own.place].copy()
+        coefficients[fit.regression.rows.counts == 0] = absent
+        return Expression(fit.regression.design.bridge, coefficients)
+
+    reading: Reading = (
+        "proxy"
+        if settings.method != "fqe"
+        else "both as state"
+        if own.applied.reads_reward_proxy
+        else "state"
+    )
+    return tuple(
+        Bridge(
+            index,
+            expression(step.bridge, np.nan),
+            tuple(step.limits[:, own.place].tolist()),
+            step.correction and expression(step.correction, 0),
+            reading,
+            course.log.schema,
+            own.applied.policy,
+        )
+        for index, step in enumerate(own.steps)
+    )
+
+
+def _limits(course: Course, settings: Settings) -> tuple[float, float]:
+    if settings.reward_range is None:
+        return UNLIMITED
+    (low, high), discount, logged = settings.reward_range, settings.discount, course.log.horizon
+    steps = course.horizon if discount == 1 else (1 - discount**course.horizon) / (1 - discount)
+    if total(_endings, course.log.parts, logged):  # episodes can end, after as little as one step
+        return min(low, low * steps), max(high, high * steps)
+    return low * steps, high * steps
+
+
+def _endings(part: Episodes, horizon: int) -> int:
+    finishers = len(part.steps[-1]) if part.horizon == horizon else 0
+    return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
+
+
+def _logged(course: Course, discount: float) -> Valuation | None:
+    """The logging policy's value, which is the mean return. None if the log stops short of the horizon."""
+    if course.horizon > course.log.horizon or any(layer.censored for layer in course.layers):
+        return None
+    returns = apply(_returns, course.log.parts, discount, int(course.horizon))
+    mean = total(lambda part: part.sum(1, keepdims=True), returns) / len(course.log)
+    return Valuation(mean, returns, np.zeros((1, 1)), ((),))
+
+
+def _returns(part: Episodes, discount: float, horizon: int) -> Floats:
+    returns = np.zeros((1, len(part)))
+    for index, step in enumerate(part.steps[:horizon]):
+        returns[0, : len(step)] += discount**index * step.reward
+    return returns

@@ -1,0 +1,1 @@
+"""The roles of a log's columns, and the arrays that one step's rows become."""

@@ -1,0 +1,1 @@
+"""Frames of any library as typed columns."""
