@@ -78,21 +78,13 @@ def test_a_sampled_log_gives_the_same_figures_in_parts(options, monkeypatch):
     )
     roles = WORLD.roles | {"cluster": "site", "short_episodes": "censored", "action_proxy": ["z0", "z1"]}
     whole, parts = (
-        bv.diagnose(bv.Episodes.from_frame(table, **roles, part_rows=rows), WORLD.policy, **options)
+        bv.diagnose(bv.Episodes.from_frame(table, **roles, part_rows=rows), WORLD.policy, seed=1, **options)
         for rows in (None, 3000)
     )
     assert 900 < whole.refits.episodes == parts.refits.episodes < 1100
     assert "on a sample of" in whole["regularisation"].verdict
     figures = ({name: f.figure for name, f in d.items() if f.figure is not None} for d in (parts, whole))
     assert next(figures) == pytest.approx(next(figures), rel=1e-3)
-
-
-def test_a_sample_holds_the_logs_own_episodes():
-    log = bv.Episodes.from_frame(RAGGED, **WORLD.roles, part_rows=300)
-    sample = sampling.draw_episodes(log, 100, seed=0)
-    expected = bv.Episodes.from_frame(RAGGED.filter(EPISODE.is_in(sample.ids.to_list())), **WORLD.roles)
-    for step in range(3):
-        assert sample.rows(step).equals(expected.rows(step).select(sample.rows(step).columns))
 
 
 def test_progress_rises_to_its_end():

@@ -5,6 +5,7 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.linalg import centred, second_moments, whitening
 from ..episodes.episodes import Episodes
+from ..episodes.sampling import draw_keys
 from ..estimator.proximal import ProximalDesign
 from ..estimator.settings import Settings
 from ..estimator.timeline import Course
@@ -12,7 +13,7 @@ from ..inference.identification import WEAKEST_PROXIES
 from ..schema.step import Step
 from .measures import Variables, linear_columns
 from .moments import TrialFit, overall_p_value
-from .sampling import MOST_ROWS, successors, unit_keys
+from .sampling import MOST_ROWS, successors
 
 
 def drift_p_values(episodes: Episodes, settings: Settings) -> dict[str, float] | None:
@@ -23,7 +24,8 @@ def drift_p_values(episodes: Episodes, settings: Settings) -> dict[str, float] |
     """
     pooled = Course.of(episodes, episodes.horizon, True).layers[0].transitions.handles[0]
     actions, after = len(episodes.schema.actions), successors(pooled)
-    steps, keys = np.cumsum(pooled.episodes == 0), unit_keys(episodes, settings.seed)[pooled.episodes]
+    steps = np.cumsum(pooled.episodes == 0)
+    keys = draw_keys(episodes, settings.seed).handles[0].unit[pooled.episodes]
 
     def trial(chosen: Ints, responses: Floats) -> TrialFit:
         return TrialFit.of(pooled.rows.take(chosen), len(chosen), responses, actions, settings, slice(None))

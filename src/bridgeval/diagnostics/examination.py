@@ -14,6 +14,7 @@ from ..core.parallel import on_all_cores
 from ..core.shards import Shards, gather, total
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
+from ..episodes.sampling import draw_episodes
 from ..estimator.backward import FittedStep
 from ..estimator.settings import Method, Options, Settings
 from ..estimator.timeline import Transitions
@@ -26,7 +27,6 @@ from . import step_verdicts, verdicts
 from .drift import drift_p_values
 from .finding import TITLES, Diagnostics, Finding, unavailable
 from .refits import paired_difference, refit
-from .sampling import draw_episodes
 from .steps import measure_steps, tabulate
 
 # Refits of a larger log use a sample of this many rows, or of this many episodes if that is more.

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, chdtri
 from ..core.arrays import Floats
 from ..core.devices import CPU
 from ..core.linalg import by_unit, pseudo_inverse, second_moments, squares, whitening
-from ..core.shards import apply
+from ..episodes.sampling import draw_keys
 from ..estimator.backward import FittedStep
 from ..estimator.proximal import ProximalDesign
 from ..estimator.settings import Settings
@@ -28,7 +28,7 @@ from .measures import (
     spare_balance,
 )
 from .moments import NO_STATISTIC, Statistic, TrialFit
-from .sampling import Drawn, draw_step, unit_keys
+from .sampling import Drawn, draw_step
 
 _SPARE_ROWS, _AMPLE_ROWS = 10, 2000
 _MOST_POWERS = 1000
@@ -81,10 +81,7 @@ def measure_steps(
     progress: Callable[[int, int], object],
 ) -> list[Measured]:
     """`default` is the same policy under the default method, whose features describe the log itself."""
-    keys, count = (
-        apply(unit_keys, course.log.parts, settings.seed),
-        1 if course.stationary else len(own.steps),
-    )
+    keys, count = draw_keys(course.log, settings.seed), 1 if course.stationary else len(own.steps)
     measured: list[Measured] = []
     later = None
     for index in reversed(range(count)):

@@ -82,6 +82,14 @@ class Episodes:
         columns[schema.reward] = pl.Series(encoded.reward)
         return pl.DataFrame(columns)
 
+    def cluster_labels(self) -> pl.Series:
+        """Each episode's cluster as the log spells it, which unlike `clusters` is the same in every part."""
+        name = self.schema.cluster
+        if name in self.table.names:
+            return self.table[name].gather(self.table_rows[0])
+        column, place = self.schema.blocks["state"][str(name)]
+        return column.decode(self.steps[0].state[:, place])
+
     def first_steps(self, horizon: int) -> "Episodes":
         """The same episodes, up to step `horizon` only."""
         check_horizon(horizon, self.horizon)

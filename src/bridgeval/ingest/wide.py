@@ -17,6 +17,8 @@ from ..tables.values import find_missing
 from .roles import FEATURES
 from .runs import require_complete
 
+ROW_ID = "row"
+"""The episode column that a table with no ids is given."""
 NAME_THEN_STEP = r"(?P<name>.+?)[_. ]?(?P<step>\d+)"
 
 
@@ -60,7 +62,7 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
             )
         long[reward] = pl.Series(np.where(last, table.numbers(reward)[rows], 0.0))
     if episode is None:
-        episode, long["row"] = "row", pl.Series(rows)
+        episode, long[ROW_ID] = ROW_ID, pl.Series(rows)
     long["step"] = pl.Series(np.array(steps)[positions])
 
     firsts = {name: sources[name][0] if name in sources else table.resolve(name, "") for name in features}

@@ -12,10 +12,10 @@ from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..episodes.partitioned import PartitionedEpisodes
 from .dependence import Dependence, check_columns
+from .excerpt import draw_excerpt
 from .memory import plan_memory, widen
 from .policy import Policy
 from .rows import Reads
-from .sample import draw_sample
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ def apply_policies(
     for policy, (probabilities, _), read in zip(policies, traces, reads, strict=True):
         found = Dependence()
         if read.stored:
-            found = check_columns(draw_sample(log, probabilities), log.schema, policy.description, stationary)
+            found = check_columns(
+                draw_excerpt(log, probabilities), log.schema, policy.description, stationary
+            )
         notes += found.notes
         reads_proxy = read.reward_proxy or found.reads_reward_proxy
         applied.append(Applied(policy.limited_to(read), probabilities, reads_proxy, read.step))

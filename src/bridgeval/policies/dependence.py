@@ -14,8 +14,8 @@ from ..core.arrays import Floats
 from ..core.errors import PolicyError
 from ..schema.lags import Lag
 from ..schema.schema import Role, Schema
+from .excerpt import Excerpt
 from .prediction import EXACT, held_out_errors
-from .sample import Sample
 from .screen import alarms, follows_one_column, standardised
 
 _FEWEST_ROWS = 40
@@ -47,22 +47,22 @@ class Dependence(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def check_columns(sample: Sample, schema: Schema, description: str, stationary: bool) -> Dependence:
+def check_columns(excerpt: Excerpt, schema: Schema, description: str, stationary: bool) -> Dependence:
     """Refuse probabilities that follow the action proxy, a forgotten past or, if stationary, the step."""
-    chances = sample.chances[1:] if len(sample.chances) == 2 else sample.chances
+    chances = excerpt.chances[1:] if len(excerpt.chances) == 2 else excerpt.chances
     chances = chances[np.ptp(chances, axis=1) > 1e-9]
-    if not len(chances) or len(sample.step) < _FEWEST_ROWS:
+    if not len(chances) or len(excerpt.step) < _FEWEST_ROWS:
         return Dependence()
-    chances, state = standardised(chances), standardised(sample.state)
-    if follows_one_column(chances, state, int(np.count_nonzero(sample.step == 0))):
+    chances, state = standardised(chances), standardised(excerpt.state)
+    if follows_one_column(chances, state, int(np.count_nonzero(excerpt.step == 0))):
         return Dependence()
-    if (sample.chances[sample.action, np.arange(len(sample.action))] == 1).all():
+    if (excerpt.chances[excerpt.action, np.arange(len(excerpt.action))] == 1).all():
         raise PolicyError(
             f"The policy ({description}) repeats the logged action in every row, so it reads whatever the "
             "logging policy did. That policy's value is the mean logged return, which compare reports."
         )
-    suspects, kinds = _suspects(sample, schema, stationary)
-    steps = None if stationary else sample.step
+    suspects, kinds = _suspects(excerpt, schema, stationary)
+    steps = None if stationary else excerpt.step
     evidence = alarms(chances, state, steps, suspects, len(kinds) - kinds.count("past"))
     if not evidence.max(initial=0) > 1:
         return Dependence()
@@ -73,7 +73,7 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
     gains = dict.fromkeys(raised, 0.0)
     for action in sorted({int(by_action.argmax()) for by_action in raised.values()}):
         contest = _Contest(
-            sample, chances[action], state, {k: suspects[groups == k] for k in _WHAT}, stationary
+            excerpt, chances[action], state, {k: suspects[groups == k] for k in _WHAT}, stationary
         )
         gains = {
             kind: max(gain, gains.get(kind, 0)) for kind, gain in (gains | contest.gains(raised)).items()
@@ -104,25 +104,21 @@ def check_columns(sample: Sample, schema: Schema, description: str, stationary: 
     return Dependence(reads, tuple(notes))
 
 
-def _suspects(sample: Sample, schema: Schema, stationary: bool) -> tuple[Floats, list[str]]:
+def _suspects(excerpt: Excerpt, schema: Schema, stationary: bool) -> tuple[Floats, list[str]]:
     """Standardised columns and the kind of each, in the order of `_names`."""
-    kinds = ["reward_proxy"] * len(sample.reward_proxy)
+    kinds = ["reward_proxy"] * len(excerpt.reward_proxy)
     for column, _ in schema.blocks["action_proxy"].values():
         kinds += ["earlier action_proxy" if column.lag else "action_proxy"] * len(column.encoded_names)
-    columns = [sample.reward_proxy, sample.action_proxy, *[sample.step[None]] * stationary]
+    columns = [excerpt.reward_proxy, excerpt.action_proxy, *[excerpt.step[None]] * stationary]
     kinds += ["step"] * stationary
-    if not sample.step.any():
+    if not excerpt.step.any():
         return standardised(np.concatenate(columns)), kinds
-    taken = sample.action == np.arange(1, len(schema.actions))[:, None]
+    taken = excerpt.action == np.arange(1, len(schema.actions))[:, None]
     now = standardised(
-        np.concatenate([*columns, taken, sample.reward[None], sample.state, sample.reward_proxy])
+        np.concatenate([*columns, taken, excerpt.reward[None], excerpt.state, excerpt.reward_proxy])
     )
-    now[len(kinds) :] = now[len(kinds) :].take(sample.previous, 1) * _has_past(sample)
+    now[len(kinds) :] = now[len(kinds) :].take(excerpt.previous, 1) * excerpt.has_past
     return now, kinds + ["past"] * (len(now) - len(kinds))
-
-
-def _has_past(sample: Sample) -> Floats:
-    return np.asarray(sample.previous != np.arange(len(sample.previous)), dtype=np.float64)
 
 
 def _names(schema: Schema, stationary: bool) -> list[str]:
@@ -139,14 +135,14 @@ class _Contest:
     """Predicts one action's probability from the state, with and without each kind of suspect."""
 
     def __init__(
-        self, sample: Sample, target: Floats, state: Floats, suspects: dict[str, Floats], stationary: bool
+        self, excerpt: Excerpt, target: Floats, state: Floats, suspects: dict[str, Floats], stationary: bool
     ) -> None:
-        self.sample, self.target, self.state, self.stationary = sample, target, state, stationary
+        self.excerpt, self.target, self.state, self.stationary = excerpt, target, state, stationary
         # Where the state moves slowly and the log follows the policy, the past echoes the probabilities.
         # The previous probabilities do so too, and take that credit away.
-        self.suspects = suspects | {"echo": (target[sample.previous] * _has_past(sample))[None]}
-        keys, episode = np.unique(sample.episode, return_inverse=True)
-        self.fold = (episode if len(keys) >= 4 else sample.step) % 2 == 0
+        self.suspects = suspects | {"echo": (target[excerpt.previous] * excerpt.has_past)[None]}
+        keys, episode = np.unique(excerpt.episode, return_inverse=True)
+        self.fold = (episode if len(keys) >= 4 else excerpt.step) % 2 == 0
         self.known: dict[frozenset[str], Floats] = {}
 
     def gains(self, raised: Collection[str]) -> dict[str, float]:
@@ -158,7 +154,7 @@ class _Contest:
             kept = {"reward_proxy"}
         for kind in (kind for kind in _WHAT if kind in kept and len(self.suspects[kind])):
             echo = {"echo"} if kind in ("past", "earlier action_proxy") else set()
-            rows = _has_past(self.sample) if kind == "past" else 1
+            rows = self.excerpt.has_past if kind == "past" else 1
             without, given = (self._errors(used | echo) * rows for used in (kept - {kind}, kept))
             saved = without - given
             clear = saved.sum() > _SIGNIFICANT * np.sqrt(saved @ saved) and without.mean() > 10 * EXACT
@@ -170,6 +166,6 @@ class _Contest:
     def _errors(self, kinds: set[str]) -> Floats:
         if (key := frozenset(kinds)) not in self.known:
             columns = np.vstack([self.state, *(self.suspects[kind] for kind in sorted(kinds - {"step"}))])
-            steps = self.sample.step if "step" in kinds or not self.stationary else None
+            steps = self.excerpt.step if "step" in kinds or not self.stationary else None
             self.known[key] = held_out_errors(columns, steps, self.target, self.fold)
         return self.known[key]
