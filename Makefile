@@ -13,6 +13,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The marker files are written last, so an interrupted install is taken up again.
 .venv/.core: pyproject.toml

@@ -14,7 +14,7 @@ from .features.kernels import Gaussian as Gaussian
 from .features.kernels import Linear as Linear
 from .features.kernels import Matern as Matern
 from .features.kernels import Polynomial as Polynomial
-from .files.tables import read_table as read_table
+from .files.reading import read_table as read_table
 from .policies.policy import Policy as Policy
 from .report import plots as plots
 from .report.page import write_report as write_report

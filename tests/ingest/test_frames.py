@@ -283,3 +283,12 @@ def test_one_numbered_action_written_two_ways_is_refused(other):
 def test_text_stored_as_bytes_reads_as_text(log, read):
     binary = log.with_columns(pl.col("dose", "ward").cast(pl.Binary))
     assert read(binary).schema == read(binary.to_pandas()).schema == read(log).schema
+
+
+@pytest.mark.parametrize("options", [{}, {"part_rows": 6}])
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
+def test_ordered_categories_keep_their_order(log, read, convert, options):
+    order = ("home", "general", "er", "icu")
+    schema = read(convert(log.cast({"ward": pl.Enum(order)})), state=["ward", "ward[-1]"], **options).schema
+    assert [(column.categories, column.ordered) for column in schema.columns[:2]] == [(order, True)] * 2
+    assert Schema.from_dict(json.loads(json.dumps(schema.to_dict()))) == schema

@@ -9,7 +9,7 @@ import pytest
 
 import bridgeval as bv
 from bridgeval.core.shards import Shards, fetch
-from bridgeval.ingest.medians import medians, sorted_keys
+from bridgeval.ingest.medians import median
 
 EPISODE, STEP = pl.col("episode"), pl.col("step")
 UNEVEN = {"short_episodes": "why"}
@@ -133,12 +133,13 @@ def test_ids_that_restart_in_each_cluster_are_refused(plain, roles):
         bv.Episodes.from_frame(table, **roles, cluster="site", part_rows=300)
 
 
-@pytest.mark.parametrize("size", [0, 1, 2, 7, 1000])
+@pytest.mark.parametrize("size", [0, 1, 2, 7, 1000, 30_000, 30_001])
 def test_medians_are_exact(size):
     rng = np.random.default_rng(size)
     columns = [rng.standard_cauchy(size), rng.integers(-2, 2, size) * 1.0, -rng.random(size) * 1e-300]
-    parts = [sorted_keys(np.append(column[i::3], np.nan) for column in columns) for i in range(3)]
-    assert medians(Shards(parts)).tolist() == [np.median(column) if size else 0 for column in columns]
+    for column in [*columns, np.sort(columns[0])]:
+        parts = Shards(np.split(column, [size // 7, size // 2]))
+        assert median(parts) == (np.median(column) if size else 0)
 
 
 def test_temporary_files_are_private_and_go_with_the_log(plain, roles, tmp_path):

@@ -7,8 +7,8 @@ import polars as pl
 
 from ..core.errors import DataError
 from ..files.parquet import Parquet
-from ..partitioned.census import MOST_VALUES, ColumnSummary, count_episodes, summarise_columns
 from ..partitioned.sources import Source, open_source
+from ..partitioned.summaries import MOST_VALUES, ColumnSummary, count_episodes, summarise_columns
 from ..tables.labels import Label, as_label, fold, listing
 from ..tables.table import Table
 from .options import Format, given

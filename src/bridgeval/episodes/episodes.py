@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -14,18 +14,16 @@ from ..core.errors import DataError
 from ..core.shards import Shards, fetch
 from ..files.parquet import Parquet
 from ..ingest import adapters, wide
+from ..ingest.arrays import ColumnNames, from_padded
 from ..ingest.endings import check_horizon
 from ..ingest.missing import Missing
 from ..ingest.past import Baseline
 from ..ingest.reading import Request, require_rows
-from ..ingest.stacks import ColumnNames, from_padded
 from ..schema.schema import ROLES, Schema
 from ..schema.step import Step
 from ..tables.labels import Names, as_names, listing
 from ..tables.table import Table, is_dask
-
-if TYPE_CHECKING:
-    from .partitioned import PartitionedEpisodes
+from .partitioned import PartitionedEpisodes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,19 +163,19 @@ class Episodes:
         names = {role: as_names(given) for role, given in named.items()}
         request = Request(names, baseline, lead_in, short_episodes, horizon, missing, step_size)
         if client is not None or part_rows is not None or isinstance(frame, Parquet) or is_dask(frame):
-            from ..partitioned.loading import load  # which imports this module
+            from ..partitioned.loading import load  # the engines are slow to import
 
-            return load(frame, request, client, part_rows, scratch)
+            return PartitionedEpisodes.of(load(frame, request, cls, client, part_rows, scratch))
         table = Table.of(frame)
         require_rows(table.height)
-        reading = request.resolve(table)
-        table.keys = reading.keys
-        return fetch(reading.read(Shards([table]), cls))[0]
+        plan = request.resolve(table)
+        table.keys = plan.keys
+        return fetch(plan.read(Shards([table]), cls))[0]
 
     @classmethod
-    def from_parquet(cls, path: str | PathLike[str], **options: Any) -> "PartitionedEpisodes":
+    def from_parquet(cls, path: str | PathLike[str], **options: Any) -> "PartitionedEpisodes[Episodes]":
         """Read a Parquet file or folder of any size, a part at a time. The options are `from_frame`'s."""
-        return cast("PartitionedEpisodes", cls.from_frame(Parquet.open(path), **options))
+        return cast("PartitionedEpisodes[Episodes]", cls.from_frame(Parquet.open(path), **options))
 
     @classmethod
     def from_wide(

@@ -1,29 +1,49 @@
 """A log whose episodes are held in parts."""
 
 from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
 
 from ..core.shards import Shards, apply, gather
 from ..ingest.endings import check_horizon
 from ..schema.schema import Schema
 from ..tables.labels import listing
-from .episodes import Episodes
+
+
+class _Held(Protocol):
+    """What is asked of a part. Parts are `Episodes`, whose constructors return a log in parts."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def horizon(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def first_steps(self, horizon: int) -> Self: ...
+
+
+_Part = TypeVar("_Part", bound=_Held)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PartitionedEpisodes:
+class PartitionedEpisodes(Generic[_Part]):
     """Takes the place of `Episodes` in `evaluate`, `compare` and `diagnose`. Its rows are on disk or workers.
 
     Temporary files, and the workers' copies, go when nothing refers to it any more.
     """
 
-    parts: Shards[Episodes]
+    parts: Shards[_Part]
     schema: Schema
     notes: tuple[str, ...]
     horizon: int
     _episodes: int
 
     @classmethod
-    def of(cls, parts: Shards[Episodes]) -> "PartitionedEpisodes":
+    def of(cls, parts: Shards[_Part]) -> Self:
         schemas, notes, horizons, sizes = zip(*gather(_describe, parts), strict=True)
         return cls(parts, schemas[0], notes[0], max(horizons), sum(sizes))
 
@@ -36,16 +56,16 @@ class PartitionedEpisodes:
             f"horizon {self.horizon}, actions {listing(self.schema.actions, 5)}>"
         )
 
-    def first_steps(self, horizon: int) -> "PartitionedEpisodes":
+    def first_steps(self, horizon: int) -> Self:
         """The same episodes, up to step `horizon` only."""
         check_horizon(horizon, self.horizon)
         return self if horizon == self.horizon else self.of(apply(_first_steps, self.parts, horizon))
 
 
-def _describe(part: Episodes) -> tuple[Schema, tuple[str, ...], int, int]:
+def _describe(part: _Held) -> tuple[Schema, tuple[str, ...], int, int]:
     return part.schema, part.notes, part.horizon, len(part)
 
 
-def _first_steps(part: Episodes, horizon: int) -> Episodes:
+def _first_steps(part: _Part, horizon: int) -> _Part:
     # A part that stops short of the horizon keeps the censored rows of its last step.
     return part if part.horizon < horizon else part.first_steps(horizon)

@@ -6,6 +6,7 @@ from collections.abc import Sequence, Set
 import polars as pl
 
 from ..core.errors import FileError
+from ..tables.text import convert, spelled_type, survey
 
 
 def _spelling(decimal: str, thousands: str) -> str:
@@ -18,7 +19,7 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 # Leading zeros mark a label; more digits than a float holds would be lost.
-_LABELS = {pl.Int64: r"^[+-]?0\d", pl.Float64: r"^[+-]?(0\d|\d{16,}$)"}
+_LABELS: dict[pl.DataType, str] = {pl.Int64(): r"^[+-]?0\d", pl.Float64(): r"^[+-]?(0\d|\d{16,}$)"}
 
 
 def is_measurement(cells: Sequence[str], mark: str) -> bool:
@@ -106,12 +107,11 @@ def _with_point(cells: pl.Series, mark: str) -> pl.Series:
 def _typed(column: pl.Expr, distinct: pl.Series) -> pl.Expr:
     if distinct.is_empty():
         return column.cast(pl.Float64)
-    for dtype, label in _LABELS.items():
-        numbers = distinct.cast(dtype, strict=False)
-        if not numbers.has_nulls():
-            spellings = distinct.str.replace(r"^-(0\.0+)$", "${1}").n_unique()  # rounding leaves -0.0 behind
-            unchanged = numbers.n_unique() == spellings and not distinct.str.contains(label).any()
-            return column.cast(dtype) if unchanged else column
-    if distinct.str.contains("(?i)^(true|false)$").all():
-        return column.str.contains("(?i)true")
-    return column
+    dtype = spelled_type([survey(distinct)])
+    return column if dtype.is_numeric() and _are_labels(distinct, dtype) else convert(column, dtype)
+
+
+def _are_labels(distinct: pl.Series, dtype: pl.DataType) -> bool:
+    """Whether reading the cells as numbers would merge some, or change what they say."""
+    spellings = distinct.str.replace(r"^-(0\.0+)$", "${1}").n_unique()  # rounding leaves -0.0 behind
+    return distinct.cast(dtype).n_unique() < spellings or distinct.str.contains(_LABELS[dtype]).any()

@@ -1,4 +1,4 @@
-"""A Parquet file, or a folder of them, as one table that can be read a run of rows at a time."""
+"""A Parquet file, or a folder of them, as one table that can be read a chunk of rows at a time."""
 
 import os
 import re
@@ -110,7 +110,7 @@ def _list_files(root: Path) -> list[Path]:
 
 
 def _natural_order(name: str) -> list[str | int]:
-    return [int(run) if place % 2 else run for place, run in enumerate(re.split(r"(\d+)", name))]
+    return [int(text) if place % 2 else text for place, text in enumerate(re.split(r"(\d+)", name))]
 
 
 def _read_folder_names(files: Sequence[Path]) -> pl.DataFrame:

@@ -10,8 +10,8 @@ from ..core.arrays import Bools, Ints
 from ..core.errors import DataError, SettingsError
 from ..schema.lags import source_of
 from ..tables.labels import as_names, find_names, listing
+from .arrays import ColumnNames, from_concatenated
 from .roles import FEATURES
-from .stacks import ColumnNames, from_stacked
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -48,7 +48,7 @@ def scope_rl(
 def d3rlpy(dataset: Any, columns: ColumnNames, options: Mapping[str, Any]) -> dict[str, Any]:
     """The same for a replay buffer, an `MDPDataset` or a list of episodes, with L observations each."""
     episodes = _list_episodes(getattr(dataset, "episodes", dataset), "d3rlpy", "terminated")
-    arrays, lengths = _stack_episodes(episodes)
+    arrays, lengths = _concatenate(episodes)
     return _finish(arrays, lengths, np.array([bool(e.terminated) for e in episodes]), columns, options)
 
 
@@ -57,7 +57,7 @@ def minari(
 ) -> dict[str, Any]:
     """The same for a `MinariDataset` or a list of its episodes, with L + 1 or L observations each."""
     episodes = _list_episodes(dataset, "Minari", "terminations")
-    arrays, lengths = _stack_episodes(episodes)
+    arrays, lengths = _concatenate(episodes)
     infos = [_flatten(episode.infos or {}, "info") for episode in episodes]
     shared = [name for name in infos[0] if all(name in other for other in infos)]
     # With L + 1 entries the first comes from the reset, so they line up with the observations.
@@ -94,7 +94,7 @@ def _flatten(value: Any, name: str) -> Arrays:
     return {path: array for key, part in parts for path, array in _flatten(part, f"{name}_{key}").items()}
 
 
-def _stack_episodes(episodes: Sequence[Any]) -> tuple[Arrays, Ints]:
+def _concatenate(episodes: Sequence[Any]) -> tuple[Arrays, Ints]:
     lengths = np.array([len(episode.rewards) for episode in episodes])
     parts: dict[str, list[NDArray[Any]]] = {}
     for number, (episode, length) in enumerate(zip(episodes, lengths, strict=True)):
@@ -145,4 +145,4 @@ def _finish(
     defaults = {"action": "action", "reward": "reward", "short_episodes": "ended if terminated"}
     if columns is not None and not isinstance(columns, Mapping):
         columns = {"observation": columns}
-    return from_stacked(arrays, lengths, columns, {**defaults, **options})
+    return from_concatenated(arrays, lengths, columns, {**defaults, **options})

@@ -26,6 +26,10 @@ def changed_cluster(cluster: str, place: str) -> DataError:
     )
 
 
+def count_clusters(table: Table, rows: Ints, cluster: str) -> int:
+    return table[cluster].gather(rows).n_unique()
+
+
 def require_clusters(cluster: str, count: int) -> None:
     if count < 2:
         raise DataError(

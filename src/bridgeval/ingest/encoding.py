@@ -14,8 +14,9 @@ from ..schema.limits import MAX_ACTIONS, MAX_ENCODED_COLUMNS, MAX_LEVELS
 from ..schema.schema import ROLES, Role, Schema
 from ..tables.labels import Label, as_label, listing, lookalikes
 from ..tables.table import Table
-from ..tables.values import Spelling, as_numbers, choose_type, convert, factorize, survey
-from .medians import Keys, medians, sorted_keys
+from ..tables.text import Spelling, choose_type, convert, survey
+from ..tables.values import as_numbers, factorize
+from .medians import median
 
 Values: TypeAlias = Mapping[str, pl.Series]
 Small: TypeAlias = NDArray[np.uint8]  # enough for the limits on actions and levels
@@ -144,13 +145,12 @@ def learn_fills(
     tables: Shards[Table], converted: Shards[Values], rows: Shards[Ints], names: Sequence[str]
 ) -> dict[str, float]:
     """What stands in for missing numbers. The median moves with a column's unit, and adds no outlier."""
-    if not names:
-        return {}
-    return dict(zip(names, medians(apply(_known, tables, converted, rows, names)).tolist(), strict=True))
+    return {name: median(apply(_known, tables, converted, rows, name)) for name in names}
 
 
-def _known(table: Table, converted: Values, rows: Ints, names: Sequence[str]) -> list[Keys]:
-    return sorted_keys(as_numbers(read_column(table, converted, name), table.locate)[rows] for name in names)
+def _known(table: Table, converted: Values, rows: Ints, name: str) -> Floats:
+    numbers = as_numbers(read_column(table, converted, name), table.locate)[rows]
+    return numbers[np.isfinite(numbers)]
 
 
 def check_width(columns: int) -> None:

@@ -14,7 +14,7 @@ from ..schema.limits import MAX_STEPS, require_count
 from ..tables.labels import find_label, find_names
 from ..tables.table import Table
 from ..tables.values import factorize
-from .runs import Runs
+from .episode_index import EpisodeIndex
 
 _CHOICES = (
     "Set short_episodes to 'ended' if nothing more could happen (death, discharge, a goal reached), so that "
@@ -47,13 +47,17 @@ def check_ending(header: Table, short_episodes: str | None, horizon: int | None)
 
 
 def settle_endings(
-    tables: Shards[Table], runs: Shards[Runs], lengths: Counter[int], short_episodes: str | None, horizon: int
-) -> Shards[Runs]:
+    tables: Shards[Table],
+    index: Shards[EpisodeIndex],
+    lengths: Counter[int],
+    short_episodes: str | None,
+    horizon: int,
+) -> Shards[EpisodeIndex]:
     """Cut episodes at the horizon, and mark the shorter ones that are censored."""
     check_horizon(horizon, max(lengths))
     if short_episodes is None and (least := min(lengths)) < horizon:
         short = sum(count for length, count in lengths.items() if length < horizon)
-        example = next(filter(None, gather(_name_episode, runs, least)))
+        example = next(filter(None, gather(_name_episode, index, least)))
         raise DataError(
             f"Episodes differ in length: {short:,} of {lengths.total():,} have fewer than {horizon} steps, "
             f"such as {example} with {least}. {_CHOICES} Or set horizon to {least} to use the steps that "
@@ -61,19 +65,19 @@ def settle_endings(
         )
     choice = "ended" if short_episodes is None else str(short_episodes)
     if choice in _WORDS and min(lengths) == horizon == max(lengths):
-        return runs
-    return apply(_cut, tables, runs, choice, horizon)
+        return index
+    return apply(_cut, tables, index, choice, horizon)
 
 
-def _name_episode(runs: Runs, length: int) -> str | None:
-    found = np.flatnonzero(runs.lengths == length)
-    return f"{runs.ids.name} = {runs.ids[int(found[0])]}" if len(found) else None
+def _name_episode(index: EpisodeIndex, length: int) -> str | None:
+    found = np.flatnonzero(index.lengths == length)
+    return f"{index.ids.name} = {index.ids[int(found[0])]}" if len(found) else None
 
 
-def _cut(table: Table, runs: Runs, choice: str, horizon: int) -> Runs:
-    short = runs.lengths < horizon
-    censored = short & (_WORDS[choice] if choice in _WORDS else _read_column(table, runs, choice, short))
-    return replace(runs, lengths=np.minimum(runs.lengths, horizon), censored=censored)
+def _cut(table: Table, index: EpisodeIndex, choice: str, horizon: int) -> EpisodeIndex:
+    short = index.lengths < horizon
+    censored = short & (_WORDS[choice] if choice in _WORDS else _read_column(table, index, choice, short))
+    return replace(index, lengths=np.minimum(index.lengths, horizon), censored=censored)
 
 
 def _find_column(table: Table, choice: str) -> tuple[str, re.Match[str] | None]:
@@ -83,17 +87,17 @@ def _find_column(table: Table, choice: str) -> tuple[str, re.Match[str] | None]:
     return table.resolve(condition[2] if condition else choice, "short_episodes"), condition
 
 
-def _read_column(table: Table, runs: Runs, choice: str, short: Bools) -> Bools:
+def _read_column(table: Table, index: EpisodeIndex, choice: str, short: Bools) -> Bools:
     """Whether each episode is censored, going by a column."""
     name, condition = _find_column(table, choice)
     words, meanings = zip(*(_FLAGS if condition else _WORDS).items(), strict=True)
     levels, codes = factorize(table[name])
     found = [find_label(level, words) for level in levels]
-    said = np.array([-1 if i is None else meanings[i] for i in found], dtype=np.int8)[codes][runs.order]
-    last = runs.starts + runs.lengths - 1
+    said = np.array([-1 if i is None else meanings[i] for i in found], dtype=np.int8)[codes][index.order]
+    last = index.starts + index.lengths - 1
     unclear = short & (said[last] < 0)
     if unclear.any():
-        row = int(runs.order[last[unclear.argmax()]])
+        row = int(index.order[last[unclear.argmax()]])
         expected = "true or false" if condition else "'ended' or 'censored'"
         raise DataError(
             f"Column {name!r} has {table[name][row]!r} at {table.locate(row)}, the last row of a short "
@@ -101,25 +105,25 @@ def _read_column(table: Table, runs: Runs, choice: str, short: Bools) -> Bools:
         )
     if not condition:
         return np.asarray(said[last] == 1)
-    _refuse_rows_after_flag(table, runs, name, said == 1, last)
+    _refuse_rows_after_flag(table, index, name, said == 1, last)
     return np.asarray(said[last] == _WORDS[condition[1]])
 
 
-def _refuse_rows_after_flag(table: Table, runs: Runs, name: str, raised: Bools, last: Ints) -> None:
+def _refuse_rows_after_flag(table: Table, index: EpisodeIndex, name: str, raised: Bools, last: Ints) -> None:
     # A flag marks either the last row or, as a fact about the episode, every row.
-    counts = np.add.reduceat(raised, runs.starts, dtype=np.intp)
-    early = (counts != raised[last]) & (counts != runs.lengths)
+    counts = np.add.reduceat(raised, index.starts, dtype=np.intp)
+    early = (counts != raised[last]) & (counts != index.lengths)
     if early.any():
-        start = runs.starts[early.argmax()]
-        row = runs.order[start + raised[start:].argmax()]
+        start = index.starts[early.argmax()]
+        row = index.order[start + raised[start:].argmax()]
         raise DataError(
             f"Column {name!r} is true at {table.locate(row)}, but the episode has later rows. "
             "Remove them, or give them an episode id of their own."
         )
 
 
-def note_censoring(runs: Shards[Runs]) -> list[str]:
-    count = total(_count_censored, runs)
+def note_censoring(index: Shards[EpisodeIndex]) -> list[str]:
+    count = total(_count_censored, index)
     note = (
         f"{count:,} episodes are censored. Their future is estimated from those that stayed in the log, "
         "which assumes that, given its last row, being cut off says nothing more about an episode."
@@ -127,8 +131,8 @@ def note_censoring(runs: Shards[Runs]) -> list[str]:
     return [note] if count else []
 
 
-def _count_censored(runs: Runs) -> int:
-    return int(np.count_nonzero(runs.censored & (runs.lengths > 0)))
+def _count_censored(index: EpisodeIndex) -> int:
+    return int(np.count_nonzero(index.censored & (index.lengths > 0)))
 
 
 def censored_rows(censored: Bools, bounds: Ints) -> Bools:

@@ -1,41 +1,34 @@
-"""Exact medians of columns that are held in parts, found from counts alone."""
-
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+"""The exact median of numbers that are held in parts, without bringing them to one place."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Ints
-from ..core.shards import Shards, total
+from ..core.shards import Shards, gather
 
-Keys: TypeAlias = NDArray[np.uint64]
-
-_SIGN = np.uint64(1 << 63)
+_QUANTILES = 1_000
 
 
-def sorted_keys(columns: Iterable[Floats]) -> list[Keys]:
-    """Each column's finite values, as sorted integers that are in the same order."""
-    bits = (values[np.isfinite(values)].view(np.uint64) for values in columns)
-    return [np.sort(np.where(own & _SIGN, ~own, own | _SIGN)) for own in bits]
+def median(parts: Shards[Floats]) -> float:
+    """The median of all the parts' numbers, or 0 if there are none.
+
+    The parts' own quantiles bracket it. Clipping to the bracket leaves it in place, and leaves few values.
+    """
+    points, weights = map(np.concatenate, zip(*gather(_quantiles, parts), strict=True))
+    if not len(points):
+        return 0.0
+    margin = 2 / _QUANTILES
+    low, high = np.quantile(points, [0.5 - margin, 0.5 + margin], weights=weights, method="inverted_cdf")
+    values, counts = map(np.concatenate, zip(*gather(_count_clipped, parts, low, high), strict=True))
+    lower = np.quantile(values, 0.5, weights=counts, method="inverted_cdf")
+    upper = -np.quantile(-values, 0.5, weights=counts, method="inverted_cdf")
+    return float((lower + upper) / 2)
 
 
-def medians(keys: Shards[list[Keys]]) -> Floats:
-    """Each column's median, or 0 if it has no values. Finds the two middle keys a byte at a time."""
-    counts = total(_count, keys)
-    ranks = np.column_stack([(counts - 1) // 2, counts // 2])[..., None]
-    found = np.zeros(ranks.shape, np.uint64)
-    for shift in range(56, -1, -8):
-        trials = found | (np.arange(256, dtype=np.uint64) << np.uint64(shift))
-        reached = (total(_count_below, keys, trials) <= ranks).sum(-1, keepdims=True)
-        found = np.take_along_axis(trials, reached - 1, -1)
-    middle = np.where(found & _SIGN, found ^ _SIGN, ~found).view(np.float64)
-    return np.asarray(np.where(counts[:, None, None] > 0, middle, 0.0).mean((1, 2)))
+def _quantiles(numbers: Floats) -> tuple[Floats, Ints]:
+    """The last value of each of many equal groups, and the groups' sizes."""
+    ends = np.unique(np.arange(_QUANTILES + 1) * len(numbers) // _QUANTILES)
+    return np.sort(numbers)[ends[1:] - 1], np.diff(ends)
 
 
-def _count(keys: Sequence[Keys]) -> Ints:
-    return np.array([len(own) for own in keys])
-
-
-def _count_below(keys: Sequence[Keys], trials: Keys) -> Ints:
-    return np.array([own.searchsorted(values) for own, values in zip(keys, trials, strict=True)])
+def _count_clipped(numbers: Floats, low: float, high: float) -> tuple[Floats, Ints]:
+    return np.unique(np.clip(numbers, low, high), return_counts=True)

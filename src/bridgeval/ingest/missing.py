@@ -16,7 +16,7 @@ from ..tables.labels import listing
 from ..tables.table import Table
 from ..tables.values import as_numbers, find_missing
 from .encoding import Values, read_column
-from .runs import Runs, count_lengths
+from .episode_index import EpisodeIndex, count_lengths
 
 Missing: TypeAlias = str | Mapping[str, str] | None
 Gaps: TypeAlias = Mapping[str, Bools | None]
@@ -64,13 +64,17 @@ def find_gaps(
 
 
 def settle_missing(
-    tables: Shards[Table], runs: Shards[Runs], gaps: Shards[Gaps], choices: Mapping[str, str], schema: Schema
-) -> tuple[Shards[Runs], list[str], list[str]]:
+    tables: Shards[Table],
+    index: Shards[EpisodeIndex],
+    gaps: Shards[Gaps],
+    choices: Mapping[str, str],
+    schema: Schema,
+) -> tuple[Shards[EpisodeIndex], list[str], list[str]]:
     """Apply the user's choices. Gives the remaining episodes, the columns to flag, and what was done."""
-    rows, found = zip(*gather(_count_gaps, tables, runs, gaps), strict=True)
+    rows, found = zip(*gather(_count_gaps, tables, index, gaps), strict=True)
     counts = {name: count for name in found[0] if (count := sum(part[name][0] for part in found))}
     if not counts:
-        return runs, [], []
+        return index, [], []
     required = (schema.action, schema.reward)  # a flag cannot stand in for these
     unsettled = [n for n in counts if n not in choices or (choices[n] == "indicator" and n in required)]
     if unsettled:
@@ -81,11 +85,11 @@ def settle_missing(
         )
         raise DataError(f"Values are missing (empty or NaN):\n{lines}{_CHOICES}")
 
-    notes, lengths = [], count_lengths(runs)
+    notes, lengths = [], count_lengths(index)
     horizon = max(lengths)
     for choice in ("drop", "censor"):
         if names := [name for name in counts if choices[name] == choice]:
-            runs, tallies = split(_cut_at_gaps, 2, runs, gaps, names, choice)
+            index, tallies = split(_cut_at_gaps, 2, index, gaps, names, choice)
             episodes, affected, lost, later = np.sum(fetch(tallies), axis=0)
             if choice == "drop" and later and len(lengths) > 1:
                 raise DataError(
@@ -97,35 +101,38 @@ def settle_missing(
                 f"Of {episodes:,} episodes, {cut}{lost:,} were left out for missing values in "
                 f"{listing(names)}."
             )
-    if (longest := max(count_lengths(runs))) < horizon:
+    if (longest := max(count_lengths(index))) < horizon:
         raise DataError(
             f"No episode is complete up to step {longest + 1}, because of missing values in "
             f"{listing(counts)}. Lower the horizon, leave those columns out, or use missing='indicator'."
         )
     flagged = [name for name in counts if choices[name] == "indicator"]
     notes += [f"{counts[name]:,} missing values of {name!r} are marked by an indicator." for name in flagged]
-    return runs, flagged, notes
+    return index, flagged, notes
 
 
-def _count_gaps(table: Table, runs: Runs, gaps: Gaps) -> tuple[int, dict[str, tuple[int, str]]]:
+def _count_gaps(table: Table, index: EpisodeIndex, gaps: Gaps) -> tuple[int, dict[str, tuple[int, str]]]:
     """The rows in use, and for each column how many of them have a gap and where the first is."""
     found = dict.fromkeys(gaps, (0, ""))
     if flagged := {name: flags for name, flags in gaps.items() if flags is not None}:
-        rows = runs.rows()  # values beyond the horizon don't matter
+        rows = index.rows()  # values beyond the horizon don't matter
         for name, flags in flagged.items():
             if len(own := rows[flags[rows]]):
                 found[name] = len(own), table.locate(own[0])
-    return int(runs.lengths.sum()), found
+    return int(index.lengths.sum()), found
 
 
-def _cut_at_gaps(runs: Runs, gaps: Gaps, names: Sequence[str], choice: str) -> tuple[Runs, list[int]]:
+def _cut_at_gaps(
+    index: EpisodeIndex, gaps: Gaps, names: Sequence[str], choice: str
+) -> tuple[EpisodeIndex, list[int]]:
     """Also counts the episodes: all, with a gap, left with no rows, and with their first gap later on."""
-    incomplete = np.zeros(len(runs.order), dtype=bool)
+    incomplete = np.zeros(len(index.order), dtype=bool)
     for name in names:
         if (flags := gaps[name]) is not None:
             incomplete |= flags
-    complete = runs.first_step_where(incomplete)
-    affected = complete < runs.lengths
+    complete = index.first_step_where(incomplete)
+    affected = complete < index.lengths
     lengths = complete if choice == "censor" else np.where(affected, 0, complete)
-    tally = [len(lengths), *(int((affected & case).sum()) for case in (True, lengths == 0, complete > 0))]
-    return replace(runs, lengths=lengths, censored=runs.censored | affected), tally
+    lost, later = affected & (lengths == 0), affected & (complete > 0)
+    tally = [len(lengths), int(affected.sum()), int(lost.sum()), int(later.sum())]
+    return replace(index, lengths=lengths, censored=index.censored | affected), tally

@@ -17,8 +17,8 @@ from ..schema.schema import ROLES
 from ..tables.dtypes import Types, common_types, recast
 from ..tables.labels import listing
 from ..tables.table import Table
+from .episode_index import EpisodeIndex
 from .roles import Roles, resolve_lags
-from .runs import Runs
 
 Baseline: TypeAlias = Mapping[str, str] | None
 
@@ -36,7 +36,7 @@ class Past:
         return self.lead_in + len(self.baselines.get(source, ()))
 
     @property
-    def unborn(self) -> list[str]:
+    def unknown_at_first(self) -> list[str]:
         """The earlier values that reach back further than is known at the first step."""
         return [name for name, lag in self.lags.items() if lag.steps > self.depth(lag.source)]
 
@@ -51,34 +51,34 @@ class Past:
         return horizon and horizon + self.lead_in
 
     def add_columns(
-        self, tables: Shards[Table], runs: Shards[Runs]
+        self, tables: Shards[Table], index: Shards[EpisodeIndex]
     ) -> tuple[Shards[Table], Shards[Mapping[str, Ints]]]:
-        """The tables with the earlier values, and for each unborn one the rows that have none."""
+        """The tables with the earlier values, and the rows where each is from before what is known."""
         if not self.lags:
             return tables, tables.beside({} for _ in tables.handles)
         # Beside a baseline of another type, a column's type depends on which of them has values.
         types = common_types(gather(self._types, tables))
-        wider, absent = split(self._add_columns, 2, tables, runs, types)
+        wider, absent = split(self._add_columns, 2, tables, index, types)
         return wider, absent
 
     def _types(self, table: Table) -> Types:
         return {lag.source: self._values(table, lag.source).dtype for lag in self.lags.values()}
 
-    def _add_columns(self, table: Table, runs: Runs, types: Types) -> tuple[Table, dict[str, Ints]]:
-        starts = np.repeat(runs.starts, np.diff(runs.starts, append=len(runs.order)))
+    def _add_columns(self, table: Table, index: EpisodeIndex, types: Types) -> tuple[Table, dict[str, Ints]]:
+        starts = np.repeat(index.starts, np.diff(index.starts, append=len(index.order)))
         elapsed = np.arange(len(starts)) - starts
         columns, absent = {}, {}
         for name, lag in self.lags.items():
-            cells = np.empty_like(runs.order)
-            cells[runs.order] = self._cells(runs, lag, starts, elapsed)
+            cells = np.empty_like(index.order)
+            cells[index.order] = self._cells(index, lag, starts, elapsed)
             columns[name] = recast(self._values(table, lag.source), types[lag.source]).gather(cells)
             if (beyond := lag.steps - self.depth(lag.source)) > 0:
-                absent[name] = runs.order[elapsed < self.lead_in + beyond]
+                absent[name] = index.order[elapsed < self.lead_in + beyond]
         return table.with_columns(columns), absent
 
-    def skip_lead_in(self, runs: Runs) -> Runs:
-        starts = runs.starts + np.minimum(self.lead_in, runs.lengths)
-        return replace(runs, starts=starts, lengths=np.maximum(runs.lengths - self.lead_in, 0))
+    def skip_lead_in(self, index: EpisodeIndex) -> EpisodeIndex:
+        starts = index.starts + np.minimum(self.lead_in, index.lengths)
+        return replace(index, starts=starts, lengths=np.maximum(index.lengths - self.lead_in, 0))
 
     def notes(self, lengths: Counter[int]) -> list[str]:
         """Which steps the value covers, for a log with these lengths of episodes."""
@@ -97,14 +97,14 @@ class Past:
             )
         return notes
 
-    def before(self, table: Table, runs: Runs, ranking: Ints, roles: Roles) -> pl.DataFrame | None:
-        """What a policy can remember at the first step. `runs` start after the lead-in."""
-        starts, columns = runs.starts[ranking] - self.lead_in, {}
+    def before(self, table: Table, index: EpisodeIndex, ranking: Ints, roles: Roles) -> pl.DataFrame | None:
+        """What a policy can remember at the first step. `index` start after the lead-in."""
+        starts, columns = index.starts[ranking] - self.lead_in, {}
         for name in (name for role in (*ROLES, "action", "reward") for name in roles[role]):
             source = self.lags[name].source if name in self.lags else name
             for steps in range(1, min(self.depth(source), MAX_LAG) + 1):
                 if (lag := Lag(source, steps)).name not in columns:
-                    cells = self._cells(runs, lag, starts, np.full(len(starts), self.lead_in))
+                    cells = self._cells(index, lag, starts, np.full(len(starts), self.lead_in))
                     columns[lag.name] = self._values(table, source).gather(cells)
         return pl.DataFrame(columns) if columns else None
 
@@ -112,12 +112,13 @@ class Past:
         """The column, then its baselines, then one missing value."""
         return table.stacked([source, *self.baselines.get(source, ())]).extend_constant(None, 1)
 
-    def _cells(self, runs: Runs, lag: Lag, starts: Ints, elapsed: Ints) -> Ints:
+    def _cells(self, index: EpisodeIndex, lag: Lag, starts: Ints, elapsed: Ints) -> Ints:
         """Where in `_values` the lag is, for rows `elapsed` steps into the episodes at `starts`."""
-        height, known = len(runs.order), len(self.baselines.get(lag.source, ()))
-        short = np.maximum(lag.steps - elapsed, 0)
-        cells = short * height + runs.order[starts + np.maximum(elapsed - lag.steps, 0)]
-        return np.asarray(np.minimum(cells, (known + 1) * height))
+        height, known = len(index.order), len(self.baselines.get(lag.source, ()))
+        row = index.order[starts + np.maximum(elapsed - lag.steps, 0)]  # at the earliest, the first one
+        baseline = np.maximum(lag.steps - elapsed, 0)  # 0 for the column itself
+        missing_cell = (known + 1) * height
+        return np.asarray(np.minimum(baseline * height + row, missing_cell))
 
 
 def plan_past(

@@ -14,8 +14,8 @@ from ..schema.lags import source_of
 from ..tables.labels import as_names, fold, listing
 from ..tables.table import Table
 from ..tables.values import find_missing
+from .ordering import require_complete
 from .roles import FEATURES
-from .runs import require_complete
 
 ROW_ID = "row"
 """The episode column that a table with no ids is given."""
@@ -65,10 +65,15 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
         episode, long[ROW_ID] = ROW_ID, pl.Series(rows)
     long["step"] = pl.Series(np.array(steps)[positions])
 
-    firsts = {name: sources[name][0] if name in sources else table.resolve(name, "") for name in features}
-    typed = [name for name, first in firsts.items() if table.has_category_type(first)]
-    categorical = [*as_names(options.get("categorical")), *typed]
-    return {**options, "frame": long, "episode": episode, "step": "step", "categorical": categorical}
+    firsts = {name: sources[name][0] if name in sources else name for name in long}
+    typed = table.all_categories()
+    categories = {name: typed[first] for name, first in firsts.items() if first in typed and name != "step"}
+    return {
+        **options,
+        "frame": Table(long.items(), categories=categories),
+        "episode": episode,
+        "step": "step",
+    }
 
 
 def _find_families(names: Sequence[str], pattern: str) -> dict[str, dict[int, list[str]]]:
@@ -117,7 +122,7 @@ def _logged_cells(
 ) -> tuple[Ints, Ints, Bools]:
     """The row and step position of each logged cell, and whether it is its episode's last.
 
-    An episode runs from its first step with any value to its last with an action or a reward.
+    An episode lasts from its first step with any value to its last with an action or a reward.
     """
 
     def any_value(names: Sequence[str]) -> Bools:

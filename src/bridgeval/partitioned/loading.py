@@ -1,5 +1,6 @@
 """From a source of rows to a validated log in parts."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -7,13 +8,11 @@ import polars as pl
 
 from ..core.shards import IN_MEMORY, Shards, apply, gather
 from ..engines.disk import DiskEngine
-from ..episodes.episodes import Episodes
-from ..episodes.partitioned import PartitionedEpisodes
 from ..ingest.clusters import changed_cluster
 from ..ingest.encoding import check_levels
 from ..ingest.endings import check_horizon
-from ..ingest.reading import Reading, Request
-from ..ingest.runs import require_complete
+from ..ingest.ordering import require_complete
+from ..ingest.reading import Part, Plan, Request
 from ..schema.limits import MAX_LEVELS, require_count
 from ..tables.table import Table
 from ..tables.values import factorize
@@ -22,45 +21,50 @@ from .sources import count_parts, header_of, open_source
 
 
 def load(
-    frame: Any, request: Request, client: Any, part_rows: int | None, scratch: str | PathLike[str] | None
-) -> PartitionedEpisodes:
+    frame: Any,
+    request: Request,
+    build: Callable[..., Part],
+    client: Any,
+    part_rows: int | None,
+    scratch: str | PathLike[str] | None,
+) -> Shards[Part]:
     if part_rows is not None:
         require_count(part_rows, "part_rows")
     header = header_of(frame)
-    reading = request.resolve(header)
+    plan = request.resolve(header)
     source = open_source(frame, client, part_rows, scratch)
-    _refuse_from_head(source.head, reading)
+    _refuse_from_head(source.head, plan)
 
-    chunks, size = source.chunks, part_rows or max(source.cells // _width(source.head, reading), 1)
+    chunks, size = source.chunks, part_rows or max(source.cells // _width(source.head, plan), 1)
     count = count_parts(source.rows, size, chunks.engine)
     if count > 1 and chunks.engine is IN_MEMORY:  # small as a table, but not once it is encoded
         chunks = Shards(chunks.handles, DiskEngine(scratch))
-    layout = Layout(source.types, reading.keys, set(filter(header.has_category_type, header.names)))
-    episode, cluster = reading.outline.episode, reading.outline.cluster
+    layout = Layout(source.types, plan.keys, header.all_categories())
+    episode, cluster = plan.outline.episode, plan.outline.cluster
     tables = regroup(chunks, layout, cluster or episode, "cluster" if cluster else "episode", count)
     del source, chunks  # on a cluster they hold a copy of the log
     if episode and cluster and cluster != episode:
         _require_whole_episodes(tables, layout, episode, cluster)
-    return PartitionedEpisodes.of(reading.read(tables, Episodes))
+    return plan.read(tables, build)
 
 
-def _refuse_from_head(head: Table, reading: Reading) -> None:
+def _refuse_from_head(head: Table, plan: Plan) -> None:
     """Spare the user a pass over a log whose first rows are past a limit already."""
-    episode, action = reading.outline.episode, reading.outline.action
-    if reading.request.horizon is not None:
+    episode, action = plan.outline.episode, plan.outline.action
+    if plan.request.horizon is not None:
         return
-    if episode and reading.outline.step:
+    if episode and plan.outline.step:
         longest = int(head[episode].drop_nulls().unique_counts().to_numpy().max(initial=1))
         check_horizon(longest, longest)
-    if not reading.past.lead_in and set(reading.choices.values()) <= {"indicator"}:  # then every row counts
+    if not plan.past.lead_in and set(plan.choices.values()) <= {"indicator"}:  # then every row counts
         check_levels(factorize(head[action])[0].drop_nulls(), head.height, is_action=True)
 
 
-def _width(head: Table, reading: Reading) -> int:
+def _width(head: Table, plan: Plan) -> int:
     """About how many numbers a row becomes, with its earlier values, levels and policy probabilities."""
-    lags, width = reading.past.lags, len(head.names) + len(reading.past.lags)
-    coded = {*reading.roles["categorical"], reading.outline.action}
-    for name in (*reading.features, reading.outline.action):
+    lags, width = plan.past.lags, len(head.names) + len(plan.past.lags)
+    coded = {*plan.roles["categorical"], plan.outline.action}
+    for name in (*plan.features, plan.outline.action):
         column = head[lags[name].source if name in lags else name]
         if name in coded or column.dtype == pl.String or head.has_category_type(column.name):
             width += min(column.n_unique(), MAX_LEVELS)

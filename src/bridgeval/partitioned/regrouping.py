@@ -1,9 +1,9 @@
-"""Turning runs of rows, as they lie in the input, into parts that each hold a range of one column's values.
+"""Turning chunks of rows, as they lie in the input, into parts that each hold a range of one column's values.
 
-Ranges and not hashes: then a log that is already in order has nothing to shuffle but the ends of its runs.
+Ranges and not hashes: then a log that is already in order has nothing to shuffle but the ends of its chunks.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol, TypeAlias
@@ -13,7 +13,8 @@ import polars as pl
 
 from ..core.arrays import Ints
 from ..core.shards import Calls, Shards, gather
-from ..ingest.runs import require_complete
+from ..ingest.ordering import require_complete
+from ..tables.categories import Categories
 from ..tables.dtypes import Types, recast
 from ..tables.table import Table
 
@@ -37,7 +38,7 @@ class Layout:
 
     schema: Types
     keys: Sequence[str] = ()
-    categories: Collection[str] = ()
+    categories: Mapping[str, Categories] | None = None
 
     def read(self, chunk: Chunk, names: Sequence[str] = ()) -> pl.DataFrame:
         return pl.DataFrame(recast(own, self.schema[own.name]) for own in chunk[names or list(self.schema)])

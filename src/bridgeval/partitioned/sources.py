@@ -25,7 +25,7 @@ _HEAD_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Source:
-    """Runs of rows in the input's own order."""
+    """Chunks of rows in the input's own order."""
 
     chunks: Shards[Chunk]
     types: Types

@@ -1,7 +1,7 @@
 """The roles of a log's columns, and how each column turns into numbers and back."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -12,7 +12,8 @@ from ..core.arrays import Floats, Ints
 from ..core.errors import DataError
 from ..tables.labels import Label, find_label, listing
 from ..tables.table import Table
-from ..tables.values import Locate, as_numbers, factorize
+from ..tables.text import Locate
+from ..tables.values import as_numbers, factorize
 
 Role: TypeAlias = Literal["state", "reward_proxy", "action_proxy"]
 ROLES: tuple[Role, ...] = ("state", "reward_proxy", "action_proxy")
@@ -33,6 +34,10 @@ class Column:
     """For an earlier value, the column that it was taken from."""
     lag: int = 0
     """And from how many steps back."""
+    categories: tuple[Label, ...] | None = None
+    """If the log's column had a category type, all its categories in their own order, even unused ones."""
+    ordered: bool = False
+    """Whether `categories` rise from the least to the greatest."""
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -87,6 +92,33 @@ class Column:
         if self.whole and _is_whole(values):  # new rows may hold fractions where the log held none
             return pl.Series(self.name, values.astype(np.int64))
         return pl.Series(self.name, values, nan_to_null=self.fill is not None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, fit for JSON. The keys belong to the format of saved results."""
+        return {
+            "name": self.name,
+            "levels": None if self.levels is None else list(self.levels),
+            "fill": self.fill,
+            "whole": self.whole,
+            "source": self.source,
+            "lag": self.lag,
+            "categories": None if self.categories is None else list(self.categories),
+            "ordered": self.ordered,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Column":
+        categories = saved.get("categories")  # format 1 has none
+        return cls(
+            name=saved["name"],
+            levels=None if saved["levels"] is None else tuple(saved["levels"]),
+            fill=saved["fill"],
+            whole=saved["whole"],
+            source=saved["source"],
+            lag=saved["lag"],
+            categories=None if categories is None else tuple(categories),
+            ordered=saved.get("ordered", False),
+        )
 
 
 def _is_whole(values: Floats) -> bool:
@@ -147,16 +179,37 @@ class Schema:
         return np.hstack([np.empty((table.height, 0)), *blocks])
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, fit for JSON."""
-        return dict(_convert(asdict(self), tuple, list))
+        """Plain values, fit for JSON. The keys belong to the format of saved results."""
+        return {
+            "action": self.action,
+            "reward": self.reward,
+            "actions": list(self.actions),
+            "state": list(self.state),
+            "reward_proxy": list(self.reward_proxy),
+            "action_proxy": list(self.action_proxy),
+            "episode": self.episode,
+            "step": self.step,
+            "cluster": self.cluster,
+            "columns": [column.to_dict() for column in self.columns],
+            "step_values": None if self.step_values is None else list(self.step_values),
+            "lead_in": self.lead_in,
+            "remembered": list(self.remembered),
+        }
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Schema":
-        fields = _convert(saved, list, tuple)
-        return cls(**{**fields, "columns": tuple(Column(**column) for column in fields["columns"])})
-
-
-def _convert(value: Any, old: type[Any], new: type[Any]) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _convert(item, old, new) for key, item in value.items()}
-    return new(_convert(item, old, new) for item in value) if isinstance(value, old) else value
+        return cls(
+            action=saved["action"],
+            reward=saved["reward"],
+            actions=tuple(saved["actions"]),
+            state=tuple(saved["state"]),
+            reward_proxy=tuple(saved["reward_proxy"]),
+            action_proxy=tuple(saved["action_proxy"]),
+            episode=saved["episode"],
+            step=saved["step"],
+            cluster=saved["cluster"],
+            columns=tuple(map(Column.from_dict, saved["columns"])),
+            step_values=None if saved["step_values"] is None else tuple(saved["step_values"]),
+            lead_in=saved["lead_in"],
+            remembered=tuple(saved["remembered"]),
+        )

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from ..core.errors import DataError
-from .values import Locate, factorize
+from .text import Locate
+from .values import factorize
 
 _SHORT_YEAR_FIRST = "%y/%m/%d"
 _DATES = (

@@ -10,6 +10,7 @@ import polars as pl
 
 from ..core.arrays import Floats, Ints
 from ..core.errors import DataError
+from .categories import Categories, categories_of
 from .labels import as_label, find_names, listing, suggestion
 from .values import as_numbers
 
@@ -21,11 +22,11 @@ class Table:
         self,
         columns: Iterable[tuple[object, Any]],
         keys: Sequence[str] = (),
-        categories: Collection[str] = (),
+        categories: Mapping[str, Categories] | None = None,
         row_numbers: Ints | None = None,
     ) -> None:
         """A part of a larger table is told which columns had a category type, and which rows it holds."""
-        self._categories, self._row_numbers = categories, row_numbers
+        self._categories, self._row_numbers = categories or {}, row_numbers
         # pandas' pivot names columns by pairs such as ("bp", 1).
         named = [("_".join(map(str, n)) if isinstance(n, tuple) else str(n), values) for n, values in columns]
         self.names = [name for name, _ in named]
@@ -40,6 +41,8 @@ class Table:
 
     @classmethod
     def of(cls, frame: Any) -> "Table":
+        if isinstance(frame, Table):
+            return frame
         if isinstance(frame, str | PathLike):
             raise DataError(f"Expected a table, not a path. Pass bridgeval.read_table({str(frame)!r}).")
         if isinstance(frame, Mapping):
@@ -47,6 +50,8 @@ class Table:
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
             index = [name for name in frame.index.names if name is not None and name not in frame.columns]
             return cls([*((name, frame.index.get_level_values(name)) for name in index), *frame.items()])
+        if hasattr(frame, "column_names") and hasattr(frame, "itercolumns"):  # polars would drop their order
+            return cls(zip(frame.column_names, frame.itercolumns(), strict=True))
         if isinstance(frame, pl.LazyFrame):
             frame = frame.collect()
         elif not isinstance(frame, pl.DataFrame):
@@ -103,10 +108,14 @@ class Table:
             self._numbers[name] = as_numbers(self[name], self.locate)
         return self._numbers[name]
 
+    def categories(self, name: str) -> Categories | None:
+        return self._categories.get(name) or categories_of(self._given[name])
+
+    def all_categories(self) -> dict[str, Categories]:
+        return {name: found for name in self.names if (found := self.categories(name))}
+
     def has_category_type(self, name: str) -> bool:
-        dtype = getattr(self._given[name], "dtype", None)
-        typed = isinstance(dtype, pl.Categorical | pl.Enum) or getattr(dtype, "name", "") == "category"
-        return typed or name in self._categories
+        return self.categories(name) is not None
 
     def without(self, names: Collection[str]) -> "Table":
         """A new view, less the named columns that are no keys, and less all conversions made so far."""

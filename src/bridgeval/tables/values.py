@@ -1,87 +1,11 @@
 """What the values of a column mean: numbers, flags or categories."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
-
 import numpy as np
 import polars as pl
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import DataError
-
-Locate: TypeAlias = Callable[[int], str]
-
-# Past this many distinct words, a column is no set of categories.
-_WORDS_KEPT = 1_000
-
-
-class Spelling(NamedTuple):
-    """What the cells of a text column, or of a part of one, spell."""
-
-    numbers: int
-    whole: bool
-    others: int
-    """The count of cells that are neither empty nor numbers."""
-    words: pl.Series
-    """Their distinct texts, up to a limit."""
-    distinct_numbers: pl.Series
-    """Up to a limit too."""
-    first_word: str
-    """With its place."""
-
-
-def interpret(series: pl.Series, locate: Locate) -> pl.Series:
-    """Text that spells numbers or booleans becomes them; other text and other types stay as they are."""
-    if series.dtype != pl.String:
-        return series
-    return convert(series, choose_type(series.name, [survey(series, locate)]))
-
-
-def survey(series: pl.Series, locate: Locate) -> Spelling:
-    text = series.str.strip_chars()
-    parsed = text.cast(pl.Float64, strict=False)
-    stray = (text.str.len_bytes().fill_null(0) > 0) & parsed.is_null()
-    row = int(stray.arg_max() or 0)
-    return Spelling(
-        numbers=parsed.count(),
-        whole=not stray.any() and text.cast(pl.Int64, strict=False).count() == parsed.count(),
-        others=int(stray.sum()),
-        words=text.filter(stray).unique().head(_WORDS_KEPT),
-        distinct_numbers=parsed.unique().head(3 * _WORDS_KEPT + 1),
-        first_word=f"{series[row]!r} at {locate(row)}" if stray.any() else "",
-    )
-
-
-def choose_type(name: str, parts: Sequence[Spelling], advice: str = "") -> pl.DataType:
-    """The type that a text column's parts, taken together, are meant to have."""
-    numbers, others = sum(part.numbers for part in parts), sum(part.others for part in parts)
-    if not others:
-        return pl.Int64() if all(part.whole for part in parts) else pl.Float64()
-    words = pl.concat([part.words for part in parts]).unique()
-    if not numbers and words.str.to_lowercase().is_in(["true", "false"]).all():
-        return pl.Boolean()
-    mostly_numbers = (
-        numbers >= others
-        # However often the word occurs:
-        or pl.concat([part.distinct_numbers for part in parts]).n_unique() > 3 * len(words)
-        or words.str.contains(r"^[-+]?[\d.]+,[\d,.]+$").all()  # decimal or thousands commas
-    )
-    if mostly_numbers:
-        raise DataError(
-            f"Column {name!r} holds numbers, but has {next(p.first_word for p in parts if p.others)}. "
-            f"Correct it, or leave it empty if it is missing{advice}."
-        )
-    return pl.String()
-
-
-def convert(series: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Text as the type that `choose_type` gave it."""
-    if dtype == pl.String:
-        return series
-    text = series.str.strip_chars()
-    if dtype == pl.Boolean:
-        return (text.str.to_lowercase() == "true").scatter(find_missing(text).nonzero()[0], None)
-    return text.cast(dtype, strict=False)
+from .text import Locate, interpret
 
 
 def as_numbers(series: pl.Series, locate: Locate) -> Floats:

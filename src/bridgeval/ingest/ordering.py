@@ -1,53 +1,22 @@
-"""Which rows of a table make up each episode, and in what order."""
+"""Grouping a table's rows into episodes, and putting them in the order of their steps."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from itertools import compress, pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Floats, Ints
 from ..core.errors import DataError
-from ..core.shards import Shards, apply, fetch, gather, split, total
+from ..core.shards import Shards, apply, fetch, gather, split
 from ..tables.dates import choose_pattern, date_spellings, parse_dates
 from ..tables.table import Table
-from ..tables.values import Spelling, choose_type, convert, factorize, find_missing, survey
-
-
-@dataclass(frozen=True)
-class Runs:
-    """Episodes in order of id. Episode i is the table's rows `order[starts[i]:][:lengths[i]]`."""
-
-    ids: pl.Series
-    order: Ints
-    starts: Ints
-    lengths: Ints
-    censored: Bools
-    """Whether each episode was still going after its last row."""
-
-    def first_step_where(self, flags: Bools) -> Ints:
-        """Each episode's first step index at a flagged row of the table, or its length if it has none."""
-        flagged = np.append(np.flatnonzero(flags[self.order]), len(self.order))
-        first: Ints = flagged[np.searchsorted(flagged, self.starts)] - self.starts
-        return np.minimum(first, self.lengths)
-
-    def by_step(self) -> tuple[Ints, Ints]:
-        """The episodes by decreasing length, and the bounds of each step among `rows`."""
-        ranking = np.argsort(-self.lengths, kind="stable")[: np.count_nonzero(self.lengths)]
-        return ranking, np.append(0, np.bincount(self.lengths)[:0:-1].cumsum()[::-1].cumsum())
-
-    def rows(self) -> Ints:
-        """The table's rows, step by step."""
-        ranking, bounds = self.by_step()
-        starts = self.starts[ranking]
-        rows = np.empty(bounds[-1], dtype=np.intp)
-        for step, (start, stop) in enumerate(pairwise(bounds)):
-            rows[start:stop] = self.order[starts[: stop - start] + step]
-        return rows
+from ..tables.text import Spelling, choose_type, convert, survey
+from ..tables.values import factorize, find_missing
+from .episode_index import EpisodeIndex
 
 
 class _Numbering(NamedTuple):
@@ -62,24 +31,15 @@ class _Numbering(NamedTuple):
     """For dates and times, the shortest and the longest wait between an episode's steps."""
 
 
-class Ordering(NamedTuple):
-    runs: Shards[Runs]
+@dataclass(frozen=True)
+class Ordering:
+    index: Shards[EpisodeIndex]
     step_values: Floats | None = None
     """The step column's numbers, if all episodes share them."""
     notes: tuple[str, ...] = ()
 
 
-def count_lengths(runs: Shards[Runs]) -> Counter[int]:
-    """How many episodes have each length."""
-    return total(_count_lengths, runs)
-
-
-def _count_lengths(runs: Runs) -> Counter[int]:
-    counts = np.bincount(runs.lengths)
-    return Counter({int(length): int(counts[length]) for length in np.flatnonzero(counts)})
-
-
-def find_runs(tables: Shards[Table], episode: str | None, step: str | None, step_size: int) -> Ordering:
+def order_rows(tables: Shards[Table], episode: str | None, step: str | None, step_size: int) -> Ordering:
     """Group and order the rows."""
     if episode is not None:
         require_complete(tables, episode, "episode")
@@ -91,7 +51,7 @@ def find_runs(tables: Shards[Table], episode: str | None, step: str | None, step
             "each row is a separate decision."
         )
     require_complete(tables, step, "step")
-    runs, numberings = split(_order_steps, 2, tables, episode, step, _step_type(tables, step), step_size)
+    index, numberings = split(_order_steps, 2, tables, episode, step, _step_type(tables, step), step_size)
     found = fetch(numberings)
     if all(part.whole for part in found) and (gaps := [part.gap for part in found if part.gap]):
         raise DataError(gaps[0])
@@ -99,7 +59,7 @@ def find_runs(tables: Shards[Table], episode: str | None, step: str | None, step
     longest = max(shared, key=len, default=np.empty(0))
     agreed = len(shared) == len(found) and all(np.array_equal(own, longest[: len(own)]) for own in shared)
     waits = [wait for part in found for wait in part.spacing]
-    return Ordering(runs, longest if agreed else None, _note_uneven(step, waits))
+    return Ordering(index, longest if agreed else None, _note_uneven(step, waits))
 
 
 def _note_uneven(step: str, waits: list[timedelta]) -> tuple[str, ...]:
@@ -123,19 +83,19 @@ def _group(table: Table, episode: str | None) -> tuple[pl.Series, Ints, Ints, In
     return ids, codes, lengths.cumsum() - lengths, lengths
 
 
-def _single_steps(table: Table, episode: str | None) -> Runs:
+def _single_steps(table: Table, episode: str | None) -> EpisodeIndex:
     ids, codes, starts, lengths = _group(table, episode)
     if len(ids) < table.height:
         raise DataError(
             f"{episode} = {ids[int(lengths.argmax())]} has {lengths.max()} rows. Name the step column "
             "that orders them, or name this column as the cluster if they are separate decisions."
         )
-    return Runs(ids, np.argsort(codes), starts, lengths, np.zeros(len(ids), dtype=bool))
+    return EpisodeIndex(ids, np.argsort(codes), starts, lengths, np.zeros(len(ids), dtype=bool))
 
 
 def _order_steps(
     table: Table, episode: str, step: str, step_type: pl.DataType | str | None, step_size: int
-) -> tuple[Runs, _Numbering]:
+) -> tuple[EpisodeIndex, _Numbering]:
     ids, keys, starts, lengths = _group(table, episode)
     times, time_codes = _read_steps(table, step, step_type)
     keys = keys * len(times)
@@ -152,18 +112,19 @@ def _order_steps(
                 "Keep one row per episode and step, or give separate episodes separate ids."
             )
     del keys
-    runs = Runs(ids, order, starts, lengths, np.zeros(len(ids), dtype=bool))
+    index = EpisodeIndex(ids, order, starts, lengths, np.zeros(len(ids), dtype=bool))
     if times.dtype.is_temporal():
-        return runs, _Numbering(spacing=_spacing(runs, times, time_codes))
+        return index, _Numbering(spacing=_spacing(index, times, time_codes))
     if not times.dtype.is_numeric():
-        return runs, _Numbering()
+        return index, _Numbering()
     numbers = times.to_numpy()
     if not np.isfinite(numbers).all():
         raise DataError(f"Step column {step!r} has a value that is not finite. Give every row a step.")
     whole = bool((numbers == np.rint(numbers)).all())
-    gap = _find_gap(table, runs, numbers[time_codes], step_size) if whole else None
-    shared = not time_codes[starts].any() and (time_codes[starts + lengths - 1] == lengths - 1).all()
-    return runs, _Numbering(whole, gap, numbers.astype(np.float64) if shared else None)
+    gap = _find_gap(table, index, numbers[time_codes], step_size) if whole else None
+    start_together = not time_codes[starts].any()
+    shared = start_together and (time_codes[starts + lengths - 1] == lengths - 1).all()
+    return index, _Numbering(whole, gap, numbers.astype(np.float64) if shared else None)
 
 
 def require_complete(tables: Shards[Table], name: str, role: str) -> None:
@@ -223,20 +184,20 @@ def _read_steps(table: Table, step: str, step_type: pl.DataType | str | None) ->
     return levels, ranks[codes]
 
 
-def _spacing(runs: Runs, times: pl.Series, codes: Ints) -> tuple[timedelta, ...]:
+def _spacing(index: EpisodeIndex, times: pl.Series, codes: Ints) -> tuple[timedelta, ...]:
     elapsed = (times - times.head(1)).dt.total_microseconds().to_numpy()
-    waits = np.delete(np.diff(elapsed[codes]), runs.starts[1:] - 1)
+    waits = np.delete(np.diff(elapsed[codes]), index.starts[1:] - 1)
     return tuple(timedelta(microseconds=int(end(waits))) for end in (np.min, np.max) if len(waits))
 
 
-def _find_gap(table: Table, runs: Runs, steps: Floats, step_size: int) -> str | None:
+def _find_gap(table: Table, index: EpisodeIndex, steps: Floats, step_size: int) -> str | None:
     gaps = np.diff(steps) != step_size
-    gaps[runs.starts[1:] - 1] = False
+    gaps[index.starts[1:] - 1] = False
     if not gaps.any():
         return None
     at = int(gaps.argmax())
     return (
-        f"There is a gap in the steps: after {table.locate(runs.order[at])} comes {steps[at + 1]}, not "
+        f"There is a gap in the steps: after {table.locate(index.order[at])} comes {steps[at + 1]}, not "
         f"{steps[at] + step_size}. Add the absent row (its values may be missing), or remove the rows "
         "after the gap and treat the episode as censored. If steps are regularly further apart, as "
         "in days 0, 7, 14, set step_size."

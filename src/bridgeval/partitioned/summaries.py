@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from ..core.shards import gather, total
-from ..ingest.runs import Runs, count_lengths, find_runs
+from ..ingest.episode_index import EpisodeIndex, count_lengths
+from ..ingest.ordering import order_rows
 from ..tables.table import Table
 from ..tables.values import factorize, find_missing
 from .regrouping import Chunk, Layout, regroup
@@ -67,12 +68,15 @@ def count_episodes(
     names = [*keys, action] if action else keys or list(source.types)[:1]
     layout = Layout({name: source.types[name] for name in names}, keys)
     tables = regroup(source.chunks, layout, episode, "episode", len(source.chunks.handles))
-    runs = find_runs(tables, episode, step, roles.get("step_size", 1)).runs
-    return count_lengths(runs), total(_count_actions, tables, runs, action) if action else Counter()
+    index = order_rows(tables, episode, step, roles.get("step_size", 1)).index
+    return count_lengths(index), total(_count_actions, tables, index, action) if action else Counter()
 
 
-def _count_actions(table: Table, runs: Runs, action: str) -> Counter[tuple[int, Any]]:
+def _count_actions(table: Table, index: EpisodeIndex, action: str) -> Counter[tuple[int, Any]]:
     labels, codes = factorize(table[action])
-    steps = np.split(codes[runs.rows()], runs.by_step()[1][1:-1])
-    counts = (zip(labels, np.bincount(own).tolist(), strict=False) for own in steps)
-    return Counter({(index, label): count for index, own in enumerate(counts) for label, count in own})
+    _, bounds = index.by_step()
+    counts: Counter[tuple[int, Any]] = Counter()
+    for step, taken in enumerate(np.split(codes[index.rows()], bounds[1:-1])):
+        for label, count in zip(labels, np.bincount(taken).tolist(), strict=False):
+            counts[step, label] = count
+    return counts

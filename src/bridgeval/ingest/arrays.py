@@ -1,4 +1,4 @@
-"""NumPy arrays, shaped (episode, step, column) or already stacked row on row."""
+"""NumPy arrays, shaped (episode, step, column) or with one episode's rows after another's."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -45,12 +45,14 @@ def from_padded(
     sizes = sizes.astype(np.intp)
     logged = np.arange(horizon) < sizes[:, None]
 
-    def stack(array: NDArray[Any]) -> NDArray[Any]:
+    def concatenate(array: NDArray[Any]) -> NDArray[Any]:
         if array.ndim == 1:  # one value per episode
             return np.repeat(array, sizes)
         return array.reshape(count * horizon, *array.shape[2:]) if lengths is None else array[logged]
 
-    return from_stacked({name: stack(array) for name, array in named.items()}, sizes, columns, options)
+    return from_concatenated(
+        {name: concatenate(array) for name, array in named.items()}, sizes, columns, options
+    )
 
 
 def _unmasked(array: Any) -> NDArray[Any]:
@@ -62,7 +64,7 @@ def _unmasked(array: Any) -> NDArray[Any]:
         raise DataError("The episodes differ in length. Pad the arrays, and pass lengths.") from None
 
 
-def from_stacked(
+def from_concatenated(
     arrays: Mapping[str, NDArray[Any]], lengths: Ints, columns: ColumnNames, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The same for arrays that hold one episode after another along their first axis.

@@ -1,0 +1,31 @@
+"""What a column's category type says beyond its values: all the categories, and whether they are ordered."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from .labels import Label, as_label
+
+_UNKNOWN_TO_DASK = ("__UNKNOWN_CATEGORIES__",)
+
+
+class Categories(NamedTuple):
+    labels: tuple[Label, ...] | None = None
+    """In the type's own order, if it lists them."""
+    ordered: bool = False
+
+
+def categories_of(values: Any) -> Categories | None:
+    """Those of a pandas, polars or pyarrow column, or None if it has no category type."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, pl.Enum):
+        return Categories(tuple(dtype.categories), ordered=True)
+    if isinstance(dtype, pl.Categorical):
+        return Categories()
+    if getattr(dtype, "name", "") == "category":
+        labels = tuple(map(as_label, values.dtype.categories))
+        return Categories() if labels == _UNKNOWN_TO_DASK else Categories(labels, bool(values.dtype.ordered))
+    if hasattr(getattr(values, "type", None), "ordered"):  # pyarrow's dictionaries
+        whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
+        return Categories(tuple(map(as_label, whole.dictionary.to_pylist())), values.type.ordered)
+    return None
