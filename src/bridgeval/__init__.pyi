@@ -21,6 +21,6 @@ from .report.page import write_report as write_report
 from .results.comparison import Comparison as Comparison
 from .results.estimate import Estimate as Estimate
 from .results.result import Result as Result
-from .results.storage import load as load
+from .results.result import load as load
 
 __version__: str

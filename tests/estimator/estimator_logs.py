@@ -43,7 +43,12 @@ def simulated(world, episodes, horizon, seed=0):
 def observed(episodes, policy, **options):
     """The result, and for each step its fit, the weights that arrived and those it solved for."""
     seen, settings = [], Settings(**options)
-    fitted = fit(episodes, [policy], settings, observer=lambda *step: seen.append(step))
+    fitted = fit(
+        episodes,
+        [policy],
+        settings,
+        observer=lambda step: seen.append((step.fitted, step.arriving, step.weights)),
+    )
     return conclude(fitted, ["it"], settings)["it"], seen
 
 

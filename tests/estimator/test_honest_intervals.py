@@ -185,3 +185,12 @@ def test_intervals_nest_around_the_value():
     (low, high), (lower, higher) = result.interval(0.8), result.interval(0.99)
     assert lower < low < result.value < high < higher
     assert (high - low) / 2 == pytest.approx(1.2816 * result.stderr, rel=0.05)
+
+
+def test_the_named_parts_add_up_and_show_why_an_interval_is_wide():
+    def share(strength):
+        gap = bv.compare(read(decisions(2000, strength=strength)), ALWAYS).difference("one", "zero")
+        assert sum(gap.variance_parts.values()) == pytest.approx(gap.stderr**2)
+        return gap.variance_parts["weak proxies"] / gap.stderr**2
+
+    assert share(1.0) < 0.02 < 0.1 < share(0.25)

@@ -9,10 +9,10 @@ from estimator_logs import decisions, evaluate, named, read, simulated, target_o
 from threadpoolctl import threadpool_limits
 
 import bridgeval as bv
-from bridgeval import parallel
+from bridgeval.core import parallel
 from bridgeval.core.shards import Shards
 from bridgeval.estimator import regression
-from bridgeval.estimator.timeline import Course
+from bridgeval.estimator.timeline import Timeline
 from bridgeval.features.drawing import Spread, draw_rows
 
 
@@ -159,7 +159,7 @@ def test_a_policy_is_the_same_alone_and_in_company(method):
 def test_rounding_in_the_responses_does_not_change_the_pilot_sample():
     # Parts add up in another order, so the fitted responses of a large log differ in their last digits.
     rng = np.random.default_rng(0)
-    sample = Course.of(read(decisions(150_000)), 1, False).layer(0).transitions
+    sample = Timeline.of(read(decisions(150_000)), 1, False).risk_set(0).transitions
     responses, drawn = rng.normal(size=(2, 150_000)), []
     for own in (responses, responses + 1e-8 * rng.normal(size=responses.shape)):
         drawn.append(draw_rows(sample, Shards([own]), Spread.of(sample, Shards([own]), 2), 12_000, 0)[0])

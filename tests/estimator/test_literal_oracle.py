@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from estimator_logs import observed, read, simulated, target_of, whole
 
-from bridgeval import parallel
+from bridgeval.core import parallel
 from bridgeval.core.devices import CPU
 from bridgeval.core.shards import Shards
 from bridgeval.estimator.equations import Solver
-from bridgeval.estimator.weights import Aim, solve_weights
+from bridgeval.estimator.weights import Target, solve_weights
 
 DISCOUNT = 0.9
 
@@ -24,7 +24,7 @@ class Literal:
     """One step's equations, built a row at a time."""
 
     def __init__(self, step, chances):
-        rows, equations = whole(step.layer.transitions).rows, step.bridge.regression.equations
+        rows, equations = whole(step.risk_set.transitions).rows, step.bridge.regression.equations
         flags = np.eye(len(equations.first_stage))
         logged, instruments, followed = [], [], []
         for i, action in enumerate(rows.action):
@@ -76,8 +76,8 @@ def test_weights_and_leverage(fit, factor):
     _, seen, steps = fit
     for (fitted, arriving, _), step in zip(seen, steps, strict=True):
         arriving = whole(arriving)
-        aim = Aim(whole(fitted.probabilities) * arriving, arriving[None][:0], np.zeros(1), 0 * arriving)
-        found = whole(solve_weights(fitted.bridge, Shards([aim]), factor, leave_one_out=True).rows)
+        target = Target(whole(fitted.probabilities) * arriving, arriving[None][:0], np.zeros(1), 0 * arriving)
+        found = whole(solve_weights(fitted.bridge, Shards([target]), factor, leave_one_out=True).rows)
         np.testing.assert_allclose(
             found.weights[0], arriving[0] @ step.followed @ step.smoother(factor), atol=1e-5
         )
@@ -93,7 +93,7 @@ def test_scores_and_standard_error(fit):
     for (fitted, arrived, found), step in zip(seen, steps, strict=True):
         found = whole(found.rows)
         np.testing.assert_allclose(whole(arrived)[0], arriving[: len(step.y)])
-        for i, action in enumerate(whole(fitted.layer.transitions).rows.action):
+        for i, action in enumerate(whole(fitted.risk_set.transitions).rows.action):
             weight, residual = found.weights[0, i], step.y[i] - step.q[i]
             # The residual that row i would have had outside the fit, less what its own v would change by.
             moved = residual / (1 - found.leverage[i]) - residual

@@ -54,7 +54,7 @@ def test_closed_form_solves_the_min_max_problem(landmarks):
     spaces = {"bridge_space": bv.Gaussian(BRIDGE_WIDTH), "instrument_space": bv.Gaussian(INSTRUMENT_WIDTH)}
     _, seen = observed(episodes, TARGET, method="paper", landmarks=landmarks, penalty=PENALTY, **spaces)
     for (step, _, _), future in zip(seen, (whole(seen[1][0].v)[0], 0), strict=True):
-        rows, design = whole(step.layer.transitions).rows, step.bridge.regression.design
+        rows, design = whole(step.risk_set.transitions).rows, step.bridge.regression.design
         q = rows.reward + future - whole(step.bridge.residuals)[0]
         for action in range(2):
             own, spans = rows.action == action, []
@@ -75,7 +75,7 @@ def test_closed_form_solves_the_min_max_problem(landmarks):
 
 def test_tuning_comes_from_the_published_grids():
     _, ((step, _, _),) = observed(read(simulated("paper", 1500, 1)), TARGET, method="paper")
-    rows, design = whole(step.layer.transitions).rows, step.bridge.regression.design
+    rows, design = whole(step.risk_set.transitions).rows, step.bridge.regression.design
     for action in range(2):
         own = rows.action == action
         bridge, critic = design.bridge.by_action[action].smooth, design.instruments.by_action[action].smooth

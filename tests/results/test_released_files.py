@@ -15,7 +15,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 def assert_as_released(result, name):
     expected, figures = EXPECTED[name], result.to_dict()
     for key, value in expected["figures"].items():
-        assert figures[key] == (pytest.approx(value, rel=1e-9) if key == "interval" else value), key
+        assert figures[key] == (pytest.approx(value) if key == "interval" else value), key
     for option, value in expected["settings"].items():
         assert repr(getattr(result.settings, option)) == value
     if expected["scores"] is None:

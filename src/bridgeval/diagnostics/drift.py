@@ -8,8 +8,8 @@ from ..episodes.episodes import Episodes
 from ..episodes.sampling import draw_keys
 from ..estimator.proximal import ProximalDesign
 from ..estimator.settings import Settings
-from ..estimator.timeline import Course
-from ..inference.identification import WEAKEST_PROXIES
+from ..estimator.timeline import Timeline
+from ..inference.variance import WEAKEST_PROXIES
 from ..schema.step import Step
 from .measures import Variables, linear_columns
 from .moments import TrialFit, overall_p_value
@@ -22,7 +22,7 @@ def drift_p_values(episodes: Episodes, settings: Settings) -> dict[str, float] |
     The states and the logged choices may change over time. What follows from them may not. None if the
     proxies are too weak to tell a change in the hidden state from a change in its effect.
     """
-    pooled = Course.of(episodes, episodes.horizon, True).layers[0].transitions.handles[0]
+    pooled = Timeline.of(episodes, episodes.horizon, True).risk_sets[0].transitions.handles[0]
     actions, after = len(episodes.schema.actions), successors(pooled)
     steps = np.cumsum(pooled.episodes == 0)
     keys = draw_keys(episodes, settings.seed).handles[0].unit[pooled.episodes]

@@ -11,14 +11,15 @@ from ..core.arrays import Floats
 from ..core.errors import BridgevalError
 from ..core.linalg import squares
 from ..core.parallel import on_all_cores
-from ..core.shards import Shards, gather, total
+from ..core.shards import gather, total
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..episodes.sampling import draw_episodes
-from ..estimator.backward import FittedStep
-from ..estimator.settings import Method, Options, Settings
+from ..estimator.forward import WeightedStep
+from ..estimator.methods import FQE, PROXIMAL, MethodName
+from ..estimator.settings import Options, Settings
 from ..estimator.timeline import Transitions
-from ..estimator.weights import Weighted, Weights
+from ..estimator.weights import Weighted
 from ..evaluation.api import check_arguments, conclude
 from ..evaluation.fitting import Fitted, FittedPolicy, Progress, fit
 from ..policies.policy import Policy
@@ -54,7 +55,7 @@ def examine(
     settings: Settings,
     horizon: float | None,
     progress: Progress | None,
-    more_methods: Sequence[Method] = (),
+    more_methods: Sequence[MethodName] = (),
 ) -> Diagnostics:
     """Fit all the policies, and diagnose the one with this name, or else the one that ranks first."""
     check_arguments(episodes, policies)
@@ -65,9 +66,10 @@ def examine(
             progress and progress(number * _TICKS + _TICKS * done // work, _STAGES * _TICKS)
         )
 
-    def observe(step: FittedStep, _: Shards[Floats], weights: Weights) -> None:
+    def observe(weighted: WeightedStep) -> None:
+        step, weights = weighted.fitted, weighted.weights
         chances = step.probabilities if step.correction else None
-        sums, sizes = total(_weight_sums, step.layer.transitions, weights.rows, chances)
+        sums, sizes = total(_weight_sums, step.risk_set.transitions, weights.rows, chances)
         weighed.append((step, np.nan_to_num(sums**2 / sizes, posinf=0)))
 
     chosen = fit(
@@ -77,8 +79,8 @@ def examine(
     if name is None:
         name = in_order(comparison)[0]
     place = list(policies).index(name)
-    fits, course, own = {settings.method: chosen}, chosen.course, chosen.policies[place]
-    methods: list[Method] = ["proximal", "fqe", *more_methods]
+    fits, timeline, own = {settings.method: chosen}, chosen.timeline, chosen.policies[place]
+    methods: list[MethodName] = [PROXIMAL.name, FQE.name, *more_methods]
     for method in methods:
         if method not in fits:
             untuned = _untuned(settings, method)
@@ -87,23 +89,29 @@ def examine(
                 comparisons[method] = conclude(fits[method], list(policies), untuned)
             except BridgevalError as error:
                 failures[method] = str(error)
-    default = (fits.get("proximal") or fits.get("fqe") or chosen).policies[place]
+    default = (fits.get(PROXIMAL.name) or fits.get(FQE.name) or chosen).policies[place]
     with on_all_cores():
-        measured = measure_steps(course, own, default, settings, stage(1))
+        measured = measure_steps(timeline, own, default, settings, stage(1))
         steps = {id(step) for step in own.steps}
-        table = tabulate(measured, [sizes[own.place] for step, sizes in weighed if id(step) in steps], course)
+        table = tabulate(
+            measured, [sizes[own.place] for step, sizes in weighed if id(step) in steps], timeline
+        )
 
     result, confounding = comparison[name], None
-    if "proximal" in fits and "fqe" in fits:
-        confounding = paired_difference(chosen, fits["proximal"].policies[place], fits["fqe"].policies[place])
+    if PROXIMAL.name in fits and FQE.name in fits:
+        confounding = paired_difference(
+            chosen, fits[PROXIMAL.name].policies[place], fits[FQE.name].policies[place]
+        )
     influential = _influential(chosen, own).head(_INFLUENTIAL if result.identified else 0)
     findings = [
-        *step_verdicts.judge(table, measured, result, failures.get("proximal")),
+        *step_verdicts.judge(table, measured, result, failures.get(PROXIMAL.name)),
         verdicts.influence(result, influential),
-        verdicts.confounding(confounding, settings.method, failures.get("proximal") or failures.get("fqe")),
+        verdicts.confounding(
+            confounding, settings.estimator, failures.get(PROXIMAL.name) or failures.get(FQE.name)
+        ),
     ]
 
-    log = episodes.first_steps(course.log.horizon) if course.log.horizon < episodes.horizon else episodes
+    log = episodes.first_steps(timeline.log.horizon) if timeline.log.horizon < episodes.horizon else episodes
     sample = draw_episodes(log, max(_REFIT_ROWS // log.horizon, _REFIT_EPISODES), settings.seed)
     alone = replace(chosen, policies=[own], valuations=[own.valuation], order=[0]) if sample is log else None
     refits = None
@@ -113,7 +121,7 @@ def examine(
     except BridgevalError as error:
         why = f"A sample of {len(sample):,} episodes is too small to refit: {error}"
         findings += [unavailable(check, why) for check in ("regularisation", "leave_one_proxy_out")]
-    findings.append(_drift(sample, _untuned(settings, "proximal" if "proximal" in fits else "fqe")))
+    findings.append(_drift(sample, _untuned(settings, PROXIMAL.name if PROXIMAL.name in fits else FQE.name)))
     stage(3)(1, 1)
 
     findings.sort(key=lambda finding: list(TITLES).index(finding.name))
@@ -123,7 +131,7 @@ def examine(
     )
 
 
-def _untuned(settings: Settings, method: Method) -> Settings:
+def _untuned(settings: Settings, method: MethodName) -> Settings:
     shared = ("discount", "seed", "reward_range", "stationary", "device")
     return Settings(method, **{name: getattr(settings, name) for name in shared})
 
@@ -134,7 +142,7 @@ def _weight_sums(part: Transitions, found: Weighted, chances: Floats | None) -> 
 
 
 def _influential(fitted: Fitted, own: FittedPolicy) -> pl.DataFrame:
-    log, scores = fitted.course.log, own.valuation.scores
+    log, scores = fitted.timeline.log, own.valuation.scores
     with np.errstate(all="ignore"):
         mean = total(np.sum, scores) / len(log)
         found = pl.concat(gather(_furthest, log.parts, scores, mean), how="vertical_relaxed")

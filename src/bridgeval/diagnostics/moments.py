@@ -15,7 +15,7 @@ from ..estimator.blocks import Blocks
 from ..estimator.forward import WEIGHT_PENALTY
 from ..estimator.regression import Regression, regress
 from ..estimator.settings import Settings
-from ..estimator.weights import Aim, solve_weights
+from ..estimator.weights import Target, solve_weights
 from ..features.basis import action_flags
 from ..features.sample import Sample
 from ..schema.step import Step
@@ -94,10 +94,10 @@ class TrialFit:
         if self.regression.is_constant or not count:
             return NO_STATISTIC
         masses = action_flags(self.sample.rows, len(self.values))[:, None] * functions
-        aim = Aim(masses, np.empty((0, count, fitted)), np.zeros(count), np.zeros((count, fitted)))
+        target = Target(masses, np.empty((0, count, fitted)), np.zeros(count), np.zeros((count, fitted)))
         repeated: Shards[Floats] = Shards([np.tile(residuals[:fitted], (count, 1))])
         fit = Fit(self.regression, self.coefficients[:, :, [response] * count], repeated)
-        found = solve_weights(fit, Shards([aim]), WEIGHT_PENALTY, leave_one_out=True)
+        found = solve_weights(fit, Shards([target]), WEIGHT_PENALTY, leave_one_out=True)
         weights, leverage, _ = found.rows.handles[0]
         left = functions.copy()
         left[:, :fitted] = (functions[:, :fitted] - weights) / (1 - leverage)

@@ -26,7 +26,7 @@ FACTORS = (1 / 16, 1 / 4, 1, 4, 16)
 def paired_difference(fitted: Fitted, one: FittedPolicy, other: FittedPolicy) -> Estimate:
     """Between two fits of the same episodes."""
     with on_all_cores():
-        return Uncertainty.of([one.valuation, other.valuation], fitted.course.clusters).estimate(
+        return Uncertainty.of([one.valuation, other.valuation], fitted.timeline.clusters).estimate(
             0, UNLIMITED, 1
         )
 
@@ -46,8 +46,8 @@ def refit(
 
     baseline = baseline or fit(sample, [policy], settings, horizon=horizon)
     first, own = estimate(baseline), baseline.policies[0]
-    factors = FACTORS if is_quoted(first) and settings.method != "2sls" else ()
-    proxies = [] if settings.method == "fqe" else list(_dispensable(baseline, own))
+    factors = FACTORS if is_quoted(first) and not settings.estimator.is_linear else ()
+    proxies = [] if not settings.estimator.uses_proxies else list(_dispensable(baseline, own))
     work, path, without, shifts = len(factors) + len(proxies), {}, {}, {}
     for done, factor in enumerate(factors, start=1):
         with suppress(BridgevalError):  # an infinite horizon may no longer converge
@@ -72,7 +72,7 @@ def _dispensable(fitted: Fitted, own: FittedPolicy) -> Iterator[tuple[Role, str]
         ["action_proxy"] if own.applied.reads_reward_proxy else ["reward_proxy", "action_proxy"]
     )
     for role in roles:
-        if len(names := getattr(fitted.course.log.schema, role)) > 1:
+        if len(names := getattr(fitted.timeline.log.schema, role)) > 1:
             yield from ((role, name) for name in names)
 
 

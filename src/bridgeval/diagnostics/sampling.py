@@ -36,8 +36,14 @@ class Drawn:
 
 
 def draw_step(step: FittedStep, place: int, following: Shards[Sample], keys: Shards[Keys]) -> Drawn:
-    share, fit = MOST_ROWS / step.layer.counts.sum(), step.bridge
-    shards = step.layer.transitions, fit.regression.rows.sample, following, step.probabilities, fit.residuals
+    share, fit = MOST_ROWS / step.risk_set.counts.sum(), step.bridge
+    shards = (
+        step.risk_set.transitions,
+        fit.regression.rows.sample,
+        following,
+        step.probabilities,
+        fit.residuals,
+    )
     parts = gather(_draw, *shards, keys, place, share)
     return Drawn(*(_joined([getattr(part, item.name) for part in parts]) for item in fields(Drawn)))
 

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from ..core.text import brief, cell, p_value
-from ..inference.identification import WEAKEST_PROXIES
+from ..estimator.methods import Method
+from ..inference.variance import WEAKEST_PROXIES
 from ..results.result import Result
 from .finding import LEVEL, NOTHING, Finding, Status, unavailable
 from .moments import overall_p_value
@@ -33,7 +34,7 @@ def judge(
         yield from weighing
         return
     yield from (strength := _unless_refused(_strength(steps), result), _ill_posedness(steps))
-    for finding in (*weighing, _bridge(steps, measured, result.method), _spare(steps, measured)):
+    for finding in (*weighing, _bridge(steps, measured, result.settings.estimator), _spare(steps, measured)):
         is_hollow = finding.status == "fine" and strength.status == "problem"
         why = "With proxies this weak, the figure would look fine whatever the truth."
         yield unavailable(finding.name, why, _BETTER) if is_hollow else finding
@@ -150,7 +151,7 @@ def _effective_sample(steps: pl.DataFrame) -> Finding:
     return Finding("effective_sample", status, figure, verdict, NOTHING if status == "fine" else advice)
 
 
-def _bridge(steps: pl.DataFrame, measured: Sequence[Measured], method: str) -> Finding:
+def _bridge(steps: pl.DataFrame, measured: Sequence[Measured], method: Method) -> Finding:
     p = overall_p_value([step.bridge for step in measured])
     if p is None:
         varied = steps["projected_share"].is_null().all()
@@ -160,11 +161,11 @@ def _bridge(steps: pl.DataFrame, measured: Sequence[Measured], method: str) -> F
         verdict = (
             f"The action proxies predict the held-out residuals ({p_value(p)}{where and ', most' + where}). "
         )
-        if method == "proximal":
+        if method.uses_proxies and method.is_self_tuned:
             verdict += "One of them may affect what follows, or the reward proxies miss some hidden state."
             advice = "Move any action proxy that could act on the reward to the state, or add reward proxies."
         else:
-            verdict += f"So method {method!r} does not fit this log, or a proxy breaks its assumptions."
+            verdict += f"So method {method.name!r} does not fit this log, or a proxy breaks its assumptions."
             advice = "Repeat with the default method."
         return Finding("bridge_equation", _grade(-p, -LEVEL, -LEVEL / 5), p, verdict, advice)
     verdict = f"Not refuted ({p_value(p)}). This test can refute the proxies, and never confirm them. "

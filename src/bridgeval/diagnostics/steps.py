@@ -15,9 +15,9 @@ from ..episodes.sampling import draw_keys
 from ..estimator.backward import FittedStep
 from ..estimator.proximal import ProximalDesign
 from ..estimator.settings import Settings
-from ..estimator.timeline import Course
+from ..estimator.timeline import Timeline
 from ..evaluation.fitting import FittedPolicy
-from ..inference.identification import WEAKEST_PROXIES
+from ..inference.variance import WEAKEST_PROXIES
 from ..schema.step import Step
 from .measures import (
     Variables,
@@ -74,14 +74,14 @@ class _Errors:
 
 
 def measure_steps(
-    course: Course,
+    timeline: Timeline,
     own: FittedPolicy,
     default: FittedPolicy,
     settings: Settings,
     progress: Callable[[int, int], object],
 ) -> list[Measured]:
     """`default` is the same policy under the default method, whose features describe the log itself."""
-    keys, count = draw_keys(course.log, settings.seed), 1 if course.stationary else len(own.steps)
+    keys, count = draw_keys(timeline.log, settings.seed), 1 if timeline.stationary else len(own.steps)
     measured: list[Measured] = []
     later = None
     for index in reversed(range(count)):
@@ -89,10 +89,10 @@ def measure_steps(
         assert isinstance(design, ProximalDesign)
         following = default.steps[min(index + 1, count - 1)].bridge.regression.rows.sample
         drawn = draw_step(step, own.place, following, keys)
-        if design.settings.method == "fqe":  # the log lacks a proxy, so there is no default fit
+        if not design.settings.estimator.uses_proxies:  # the log lacks a proxy, so there is no default fit
             drawn = replace(drawn, rows=drawn.visible)
         errors = _Errors.of(design, drawn.rows)
-        if course.stationary and course.horizon > 1:
+        if timeline.stationary and timeline.horizon > 1:
             later = errors
         measured.append(_measure(step, own.place, design, drawn, (errors, later), settings))
         later = errors
@@ -108,10 +108,10 @@ def _measure(
     errors: tuple[_Errors, _Errors | None],
     settings: Settings,
 ) -> Measured:
-    rows, actions = drawn.rows, len(step.layer.counts)
+    rows, actions = drawn.rows, len(step.risk_set.counts)
     variables, columns = Variables.of(design, rows, actions), design.columns(rows, CPU, with_regressors=False)
     ratio, typical = probability_ratios(variables.flags, variables.state, drawn.chances.T)
-    figures = {"rows": step.layer.counts.sum(), "ratio": ratio, "typical_ratio": typical}
+    figures = {"rows": step.risk_set.counts.sum(), "ratio": ratio, "typical_ratio": typical}
     figures |= _strength(design, columns.probes[-1:], drawn.keys)
     has_spare = len(variables.action_proxy) > variables.rank
     found = Measured(figures, design.proxies[0].correlations, has_spare, spare_balance(variables, drawn.keys))
@@ -191,15 +191,17 @@ def _carried(errors: _Errors, drawn: Drawn, variables: Variables) -> Floats:
     return values
 
 
-def tabulate(measured: Sequence[Measured], effective_rows: Sequence[float], course: Course) -> pl.DataFrame:
+def tabulate(
+    measured: Sequence[Measured], effective_rows: Sequence[float], timeline: Timeline
+) -> pl.DataFrame:
     """A row for each step, or for a stationary fit one row with the worst over its steps."""
     rows = [
         step.figures | {"bridge_p": step.bridge.p_value, "spare_p": step.spare.p_value} for step in measured
     ]
-    if course.stationary:
-        repeats = int(min(course.horizon - 1, _MOST_POWERS))
+    if timeline.stationary:
+        repeats = int(min(timeline.horizon - 1, _MOST_POWERS))
         products, growths = _compounded([*measured] * repeats)
-        product = products[-1] if products and course.horizon < inf else None
+        product = products[-1] if products and timeline.horizon < inf else None
         rows[0] |= {"effective_rows": min(effective_rows), "transition_product": product}
         rows[0] |= {"growth": max(growths, default=None)}
     else:

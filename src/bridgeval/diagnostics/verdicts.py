@@ -6,6 +6,7 @@ import polars as pl
 from scipy.special import stdtr
 
 from ..core.text import brief, p_value
+from ..estimator.methods import Method
 from ..results.estimate import Estimate
 from ..results.result import Result
 from ..results.summary import decimals
@@ -20,7 +21,7 @@ _USE_DEFAULT = "Use the default method."
 
 
 def influence(result: Result, influential: pl.DataFrame) -> Finding:
-    if result.method == "paper":
+    if not result.settings.estimator.has_interval:
         return unavailable(
             "influence", "The published method has no standard error to judge by.", _USE_DEFAULT
         )
@@ -40,7 +41,7 @@ def influence(result: Result, influential: pl.DataFrame) -> Finding:
     return Finding("influence", "caution", figure, verdict, advice)
 
 
-def confounding(gap: Estimate | None, method: str, failure: str | None) -> Finding:
+def confounding(gap: Estimate | None, method: Method, failure: str | None) -> Finding:
     if gap is None:
         return unavailable("confounding", f"It takes both proximal and fqe. {failure}")
     if not gap.identified:
@@ -52,7 +53,7 @@ def confounding(gap: Estimate | None, method: str, failure: str | None) -> Findi
         advice = "Keep to proximal, unless both ends of this interval are too small to matter."
         return Finding("confounding", "fine", gap.value, f"No confounding is evident. {figure}.", advice)
     verdict = f"Ignoring the hidden state would {'under' if low > 0 else 'over'}state the value. {figure}."
-    if method == "fqe":
+    if not method.uses_proxies:
         return Finding("confounding", "problem", gap.value, verdict, _USE_DEFAULT)
     advice = "That much of the answer rests on the proxies, so be ready to defend them."
     return Finding("confounding", "fine", gap.value, verdict, advice)
@@ -60,14 +61,14 @@ def confounding(gap: Estimate | None, method: str, failure: str | None) -> Findi
 
 def regularisation(refits: Refits, result: Result) -> Finding:
     name, first = "regularisation", refits.baseline
-    if result.method == "2sls":
+    if result.settings.estimator.is_linear:
         return unavailable(name, "Two-stage least squares has no penalty.")
     if not is_quoted(result):
         return unavailable(name, _NO_ANSWER, _SEE_CAUSE)
     if not refits.path:
         return unavailable(name, f"A sample of {refits.episodes:,} episodes cannot tell the value.")
     opening = f"With penalties from 1/16 to 16 times those tuned{_on_sample(refits, result)}, the estimate"
-    if result.method == "paper":
+    if not result.settings.estimator.has_interval:
         return _spread(name, opening, refits.path.values())
     # A refit that is itself uncertain may stray further without contradicting the answer.
     known = [found for found in refits.path.values() if found.identified]
@@ -88,12 +89,12 @@ def regularisation(refits: Refits, result: Result) -> Finding:
 
 def leave_one_out(refits: Refits, result: Result) -> Finding:
     name, sample = "leave_one_proxy_out", _on_sample(refits, result)
-    if result.method == "fqe":
+    if not result.settings.estimator.uses_proxies:
         return unavailable(name, "Method 'fqe' uses no proxies.", _USE_DEFAULT)
     if not refits.without:
         why = "Each proxy is the only one of its kind, or the policy needs it."
         return unavailable(name, why, "Add a second proxy of either kind.")
-    if result.method == "paper":
+    if not result.settings.estimator.has_interval:
         return _spread(name, f"Without one proxy at a time{sample}, the estimate", refits.without.values())
     usable = [proxy for proxy, found in refits.without.items() if found.identified]
     if not refits.baseline.identified:

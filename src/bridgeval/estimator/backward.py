@@ -15,9 +15,10 @@ from ..core.shards import Shards, apply, gather, split, total
 from ..features.sample import Sample
 from ..schema.step import Step
 from .blocks import Blocks
+from .methods import FQE
 from .regression import Regression, regress
 from .settings import Settings
-from .timeline import Course, Layer, Transitions
+from .timeline import RiskSet, Timeline, Transitions
 
 REFERENCES = 2
 """Tuning looks at the best and the worst action at every step, never at the policies under evaluation.
@@ -55,7 +56,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedStep:
-    layer: Layer
+    risk_set: RiskSet
     probabilities: Shards[Floats]
     bridge: Fit
     correction: Fit | None
@@ -74,21 +75,29 @@ class FittedStep:
 
 
 def fit_backward(
-    course: Course, batch: Batch, settings: Settings, advance: Callable[[], None], shrinkage: float = 1.0
+    timeline: Timeline, batch: Batch, settings: Settings, advance: Callable[[], None], shrinkage: float = 1.0
 ) -> list[FittedStep]:
     """Solve E[q_t - R_t - discount v_(t+1) | Z, S, A] = 0 for t = T, ..., 1, for all policies at once.
 
     An infinite horizon gives one step: the fixed point.
     """
     fitted: list[FittedStep] = []
-    following = apply(lambda _, k: np.zeros((k, 0)), course.layer(0).transitions, batch.size + REFERENCES)
-    limit = _Convergence(settings.discount) if course.horizon == inf else None
-    for later in count() if limit else range(int(course.horizon)):
-        earlier = fitted[-1] if course.stationary and later not in _RETUNED else None
+    following = apply(
+        lambda _, k: np.zeros((k, 0)), timeline.risk_set(0).transitions, batch.size + REFERENCES
+    )
+    limit = _Convergence(settings.discount) if timeline.horizon == inf else None
+    for later in count() if limit else range(int(timeline.horizon)):
+        earlier = fitted[-1] if timeline.stationary and later not in _RETUNED else None
         for fit in fitted[-1].fits if fitted and not earlier else ():
-            fit.regression.rows.release(len(_RETUNED) if course.stationary else course.horizon)
+            fit.regression.rows.release(len(_RETUNED) if timeline.stationary else timeline.horizon)
         step, following = _fit_step(
-            course.layer(later), batch, batch.probabilities(later), following, settings, earlier, shrinkage
+            timeline.risk_set(later),
+            batch,
+            batch.probabilities(later),
+            following,
+            settings,
+            earlier,
+            shrinkage,
         )
         advance()
         if limit and fitted and limit.is_reached(later, step, fitted.pop()):
@@ -98,7 +107,7 @@ def fit_backward(
 
 
 def _fit_step(
-    layer: Layer,
+    risk_set: RiskSet,
     batch: Batch,
     chances: Shards[Floats],
     following: Shards[Floats],
@@ -107,18 +116,17 @@ def _fit_step(
     shrinkage: float,
 ) -> tuple[FittedStep, Shards[Floats]]:
     """One step, and its values under the policies and then the references."""
-    rows, actions = layer.transitions, len(layer.counts)
-    # The published tuning looks at the policy's own responses.
-    tuning = slice(1) if settings.method == "paper" else slice(-REFERENCES, None)
+    rows, actions = risk_set.transitions, len(risk_set.counts)
+    tuning = slice(1) if settings.estimator.tunes_on_policy else slice(-REFERENCES, None)
 
     def reused(name: str) -> Regression | None:
         fit: Fit | None = getattr(earlier, name, None)
         return fit and fit.regression
 
     imputation = imputed = None
-    if layer.censored:
+    if risk_set.censored:
         record, responses = split(_record, 2, rows, following)
-        ordinary = Settings("fqe", seed=settings.seed, device=settings.device)
+        ordinary = Settings(FQE.name, seed=settings.seed, device=settings.device)
         regression, theta = regress(
             record, responses, slice(-REFERENCES, None), actions, ordinary, reused("imputation")
         )
@@ -126,14 +134,13 @@ def _fit_step(
         imputation = Fit(regression, theta[:, :, :-REFERENCES], residuals)
 
     responses = apply(_responses, rows, following, imputed, settings.discount)
-    visible = (
-        apply(_ignoring_confounding, rows, batch.reads_reward_proxy) if settings.method == "fqe" else rows
-    )
+    uses_proxies = settings.estimator.uses_proxies
+    visible = rows if uses_proxies else apply(_ignoring_confounding, rows, batch.reads_reward_proxy)
     regression, theta = regress(visible, responses, tuning, actions, settings, reused("bridge"), shrinkage)
     residuals, values, limits, followed = _evaluate(regression, theta, responses, chances, settings)
     bridge, correction = Fit(regression, theta[:, :, :-REFERENCES], residuals), None
 
-    if batch.reads_reward_proxy and settings.method != "fqe":
+    if batch.reads_reward_proxy and uses_proxies:
         # Fitting only what q leaves over keeps the noise of pi(A | S, W) times a large value out of b.
         responses = apply(_times_policy, rows, chances, residuals)
         regression, theta = regress(
@@ -144,7 +151,7 @@ def _fit_step(
         correction = Fit(regression, theta, residuals)
     v = apply(lambda part: part[:-REFERENCES].copy(), values)
     return FittedStep(
-        layer, chances, bridge, correction, imputation, v, limits[:, :-REFERENCES], followed
+        risk_set, chances, bridge, correction, imputation, v, limits[:, :-REFERENCES], followed
     ), values
 
 
@@ -176,7 +183,7 @@ def _evaluate(
     """
     limits = np.array([[-inf], [inf]]).repeat(theta.shape[2], 1)
     residuals, values, _, ranges = regression.rows.split(_follow, 4, theta, responses, chances, None)
-    if not settings.is_self_tuned:
+    if not settings.estimator.is_self_tuned:
         return residuals, values, limits, chances
     (fitted_low, low), (fitted_high, high) = np.max(gather(lambda part: part, ranges), 0) * [[[-1]], [[1]]]
     margin = np.maximum(_MARGIN * (fitted_high - fitted_low), 1e-8 * np.abs([low, high]).max(0))

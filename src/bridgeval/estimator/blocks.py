@@ -12,7 +12,7 @@ from ..core.arrays import Floats, Ints
 from ..core.devices import Array, Device, namespace, to_numpy
 from ..core.parallel import each, row_blocks, summed
 from ..features.sample import Sample
-from .design import Columns, Design, Moments
+from .design import Design, FeatureMatrices, Moments
 
 _Value = TypeVar("_Value")
 
@@ -29,7 +29,7 @@ class Block:
 
     positions: Ints
     spans: list[slice]
-    columns: Columns
+    columns: FeatureMatrices
     is_fitted: bool
 
     def logged(self, action: int) -> Array:
@@ -61,7 +61,7 @@ class Blocks:
         if is_fitted and Needs.INSTRUMENTS in needs:
             columns = self._design.columns(rows, self._device, with_regressors=Needs.REGRESSORS in needs)
         else:
-            columns = Columns(
+            columns = FeatureMatrices(
                 self._design.bridge(rows.state, rows.reward_proxy, self._device), None, np.empty(0)
             )
         return Block(positions, [slice(*pair) for pair in pairwise([0, *ends])], columns, is_fitted)

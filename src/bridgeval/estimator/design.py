@@ -10,12 +10,12 @@ from ..schema.step import Step
 from .equations import Equations
 
 
-class Columns(NamedTuple):
+class FeatureMatrices(NamedTuple):
     regressors: Array
     """Shaped (1, features, rows), or (actions, features, rows) where each action has its own."""
     instruments: Array
     probes: Floats
-    """Columns outside the fit, which the checks of identification read."""
+    """FeatureMatrices outside the fit, which the checks of identification read."""
 
 
 class Moments(NamedTuple):
@@ -32,7 +32,7 @@ class Moments(NamedTuple):
 
 class Basis(Protocol):
     def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
-        """The regressors, shaped as in `Columns`."""
+        """The regressors, shaped as in `FeatureMatrices`."""
 
 
 class Design(Protocol):
@@ -49,7 +49,7 @@ class Design(Protocol):
     def proxies(self) -> tuple[Canonical, int] | None:
         """The proxies' canonical analysis and how many of its directions are used, if the method has one."""
 
-    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns: ...
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> FeatureMatrices: ...
 
     def evenness(self, moments: Moments) -> Floats:
         """How much Z varies within each action, in its weakest direction and relative to all actions."""

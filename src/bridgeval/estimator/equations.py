@@ -91,7 +91,7 @@ class Equations:
     solver: Solver
     free_rows: float
     """Rows less the degrees of freedom of the fit."""
-    wariness: float | Floats = 1.0
+    prior_inflation: float | Floats = 1.0
     """For each feature, how many times its tuned prior variance the interval allows for."""
 
     def coefficients(self, psi_y: Floats) -> Floats:

@@ -17,7 +17,7 @@ from ..features.drawing import Spread, draw_rows
 from ..features.kernels import Gaussian, Kernel, Linear, Nystrom, Polynomial
 from ..features.sample import Sample
 from ..schema.step import Step
-from .design import Columns, Moments
+from .design import FeatureMatrices, Moments
 from .equations import FORBIDDEN, Equations, Solver
 from .settings import Settings, Space
 
@@ -91,10 +91,10 @@ class PaperDesign:
         bridges, instruments, penalties = zip(*each(fit, range(len(spread.counts))), strict=True)
         return cls(PaperBasis(bridges), PaperBasis(instruments), np.array(penalties), settings)
 
-    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns:
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> FeatureMatrices:
         instruments = self.instruments(rows.state, rows.action_proxy)[rows.action, :, np.arange(len(rows))].T
         regressors = self.bridge(rows.state, rows.reward_proxy, device) if with_regressors else None
-        return Columns(regressors, device.put(instruments), instruments[:0])
+        return FeatureMatrices(regressors, device.put(instruments), instruments[:0])
 
     def evenness(self, moments: Moments) -> Floats:
         return np.ones(len(moments.rows))

@@ -27,7 +27,7 @@ from ..features.sample import Sample
 from ..features.selection import instrument_terms, learn_metric, proxy_terms, state_terms
 from ..features.terms import NO_TERMS
 from ..schema.step import Step
-from .design import Columns, Moments
+from .design import FeatureMatrices, Moments
 from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .instruments import first_stage_ridge, project
 from .penalties import Group, tune
@@ -36,7 +36,7 @@ from .settings import Settings, Space
 # Faint proxies say little about W's nonlinear terms, so tuning shrinks them although screening saw them.
 # They say least about its curves, where the allowance grows to the second figure as the share of the response
 # that screening saw them explain grows to the third.
-_WARINESS, _MOST_WARINESS, _LARGE_SHARE = 30.0, 1000.0, 0.06
+_INFLATION, _MOST_INFLATION, _LARGE_SHARE = 30.0, 1000.0, 0.06
 _ENOUGH_ROWS = 30
 _LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
 
@@ -58,7 +58,7 @@ class ProximalDesign:
         cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, settings: Settings
     ) -> "ProximalDesign":
         rows = int(spread.counts.sum())
-        space = settings.bridge_space or (Linear() if settings.method == "2sls" else Gaussian())
+        space = settings.bridge_space or (Linear() if settings.estimator.is_linear else Gaussian())
         screening = isinstance(space, Gaussian | Matern) if settings.screening is None else settings.screening
         pilot = Pilot.draw(sample, responses, spread, tame=screening, seed=settings.seed)
         state_scaling, w_scaling, _ = pilot.scalings
@@ -71,7 +71,7 @@ class ProximalDesign:
         action_proxy = _action_proxy_basis(pilot, state, space, screening, rows, settings)
         moments = total(_proxy_moments, sample, bridge, action_proxy) / rows
         canonical = Canonical.fit(moments, rows, len(spread.counts), len(state.unpenalised), len(w_scaling))
-        rank = len(canonical.correlations) if settings.method == "2sls" else canonical.rank()
+        rank = len(canonical.correlations) if settings.estimator.is_linear else canonical.rank()
         first_stage = FirstStage(action_proxy, canonical, rank)
 
         smooth: Smooth = None
@@ -96,13 +96,13 @@ class ProximalDesign:
 
     @property
     def state(self) -> StateBasis | None:
-        return None if self.settings.method == "2sls" else self.bridge.state
+        return None if self.settings.estimator.is_linear else self.bridge.state
 
     @property
     def proxies(self) -> tuple[Canonical, int]:
         return self.first_stage.canonical, self.first_stage.rank
 
-    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> Columns:
+    def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> FeatureMatrices:
         bridge, (canonical, rank) = self.bridge, self.proxies
         state = bridge.state(rows.state)
         w, z, predicted, chosen_space = self.first_stage(bridge, rows, state)
@@ -113,16 +113,16 @@ class ProximalDesign:
             smooth = bridge.smooth_at(state, w[:rank], rows.reward_proxy, rows.state, device)
             regressors = bridge.stack(state, w[:rank], smooth)[None]
             if self._is_own_instrument:
-                return Columns(regressors, regressors[0], probes)
+                return FeatureMatrices(regressors, regressors[0], probes)
         if self._has_chosen_instruments:
             instrument_space = device.put(chosen_space)
         else:  # the kernel at W's prediction is close to the best instrument for the kernel at W
             instrument_space = bridge.smooth_at(state, predicted, rows.reward_proxy, rows.state, device)
-        if self.settings.method != "2sls":
+        if not self.settings.estimator.is_linear:
             # Each surplus instrument fits a little of W's noise, which this takes back out (Nagar).
             surplus = np.minimum(len(z) - rank, canonical.concentrations[:rank, None] / 2)
             predicted = predicted - surplus / canonical.free_rows * noise
-        return Columns(regressors, bridge.stack(state, predicted, instrument_space), probes)
+        return FeatureMatrices(regressors, bridge.stack(state, predicted, instrument_space), probes)
 
     def evenness(self, moments: Moments) -> Floats:
         given, rank = int(np.count_nonzero(self.groups < Group.PROXY)), self.first_stage.rank
@@ -158,7 +158,7 @@ class ProximalDesign:
             )
         matrix = first_stage @ moments.psi_phi @ basis.T
 
-        if self.settings.method == "2sls":
+        if self.settings.estimator.is_linear:
             flat = np.where(groups == Group.INTERCEPT, 0, UNPENALISED)
             additive = Solver(matrix, np.where(groups == Group.INTERCEPT, UNPENALISED, FORBIDDEN), flat)
             return Equations(basis, first_stage, additive, self.rows - len(basis) - actions + 1)
@@ -172,10 +172,12 @@ class ProximalDesign:
         solver, spent = tune(matrix, targets, sums, groups, self.rows, strengths, self.settings.penalty)
         if self.settings.weight_penalty is not None:  # the user's factor is taken at its word
             solver = replace(solver, least_own_penalty=0.0)
-        wariness, terms = np.ones(len(groups)), np.flatnonzero(groups == Group.PROXY_TERMS)
-        wariness[terms] = np.interp(self.curved_share**2, [0, _LARGE_SHARE**2], [_WARINESS, _MOST_WARINESS])
-        wariness[terms[: len(self.bridge.proxy_terms.left)]] = _WARINESS
-        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), wariness)
+        prior_inflation, terms = np.ones(len(groups)), np.flatnonzero(groups == Group.PROXY_TERMS)
+        prior_inflation[terms] = np.interp(
+            self.curved_share**2, [0, _LARGE_SHARE**2], [_INFLATION, _MOST_INFLATION]
+        )
+        prior_inflation[terms[: len(self.bridge.proxy_terms.left)]] = _INFLATION
+        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), prior_inflation)
 
     def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:
         """Whiten the state and its terms, and take the linear part out of what is penalised."""

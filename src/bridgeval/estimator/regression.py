@@ -23,6 +23,10 @@ _Value = TypeVar("_Value")
 
 # Features are kept between passes while they take about this many numbers, and otherwise computed again.
 _MOST_KEPT = 50_000_000
+_DESIGNS: dict[str, Callable[..., Design]] = {
+    "screened": ProximalDesign.choose,
+    "minimax": PaperDesign.choose,
+}
 
 
 @dataclass
@@ -100,8 +104,7 @@ def regress(
         return earlier, earlier.equations.coefficients(earlier.rows.total(Blocks.project, responses))
     references = apply(lambda part: part[tuning], responses)
     spread = Spread.of(sample, references, actions)
-    choose = PaperDesign.choose if settings.method == "paper" else ProximalDesign.choose
-    design: Design = choose(sample, references, spread, settings)
+    design = _DESIGNS[settings.estimator.design](sample, references, spread, settings)
     size = int(spread.counts.sum()) * 2 * (len(spread.scalings[0]) + 200)
     rows = Expansion(sample, design, spread.counts, Device(settings.device), size)
     moments = rows.total(_moments, responses, references, spread)

@@ -4,30 +4,22 @@ import re
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from ..core.errors import SettingsError
 from ..features.kernels import Gaussian, Linear, Matern, Polynomial
+from .methods import METHODS, PROXIMAL, Method, MethodName
 
-Method: TypeAlias = Literal["proximal", "paper", "2sls", "fqe"]
 Space: TypeAlias = Any
 """A kernel or its name, a transformer with `fit` and `transform`, or a function of a matrix."""
 
 KERNELS = {"gaussian": Gaussian, "matern": Matern, "polynomial": Polynomial, "linear": Linear}
 
-_TUNING = {
-    "proximal": {"bridge_space", "instrument_space", "landmarks", "penalty", "instrument_penalty"}
-    | {"weight_penalty", "screening"},
-    "paper": {"bridge_space", "instrument_space", "landmarks", "penalty", "instrument_penalty"},
-    "fqe": {"bridge_space", "landmarks", "penalty", "weight_penalty", "screening"},
-    "2sls": set(),
-}
-
 
 class Options(TypedDict, total=False):
     """The keywords of `evaluate` and `compare` that become `Settings`."""
 
-    method: Method
+    method: MethodName
     discount: float
     stationary: bool
     seed: int
@@ -46,7 +38,7 @@ class Options(TypedDict, total=False):
 class Settings:
     """None leaves a tuning value to the method. The API page of the docs describes each."""
 
-    method: Method = "proximal"
+    method: MethodName = "proximal"
     discount: float = 1.0
     stationary: bool = False
     seed: int = 0
@@ -69,9 +61,9 @@ class Settings:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            raise SettingsError(f"There is no method {self.method!r}. Use {', '.join(get_args(Method))}.")
-        for name in sorted(_TUNING["proximal"] - _TUNING[self.method]):
+        if not isinstance(self.method, str) or self.method not in METHODS:
+            raise SettingsError(f"There is no method {self.method!r}. Use {', '.join(METHODS)}.")
+        for name in sorted({*PROXIMAL.options} - {*self.estimator.options}):
             if getattr(self, name) is not None:
                 raise SettingsError(f"Method {self.method!r} has no use for {name}. Leave it out.")
         self._require("discount", "a number from 0 to 1", _is_between(self.discount, 0, 1))
@@ -96,9 +88,9 @@ class Settings:
             object.__setattr__(self, "reward_range", tuple(map(float, ends)))
 
     @property
-    def is_self_tuned(self) -> bool:
-        """Whether this is the default's machinery, with its debiasing and allowances, not a textbook form."""
-        return self.method in ("proximal", "fqe")
+    def estimator(self) -> Method:
+        """The method that `method` names."""
+        return METHODS[self.method]
 
     def _require(self, name: str, expected: str, holds: bool) -> None:
         if not holds:

@@ -31,7 +31,7 @@ class Transitions(Sample):
 
 
 @dataclass(frozen=True)
-class Layer:
+class RiskSet:
     """The rows of a step, across all parts."""
 
     transitions: Shards[Transitions]
@@ -41,29 +41,29 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Course:
+class Timeline:
     """The steps to evaluate. A stationary process has the same rows at each: those of every logged step."""
 
     log: Log
-    layers: tuple[Layer, ...]
+    risk_sets: tuple[RiskSet, ...]
     """One for each step, or in a stationary process one for all steps but the last and one for the last."""
     horizon: float
     stationary: bool
 
     @classmethod
-    def of(cls, log: Log, horizon: float, stationary: bool) -> "Course":
+    def of(cls, log: Log, horizon: float, stationary: bool) -> "Timeline":
         if stationary:
             parts = split(_pooled, 2, log.parts, log.horizon)
         else:
             parts = split(_by_step, log.horizon, log.parts, log.horizon, len(log) > LEAST_PILOT)
         counts, censored = total(_count, len(log.schema.actions), *parts)
-        return cls(log, tuple(map(Layer, parts, counts, censored.tolist())), horizon, stationary)
+        return cls(log, tuple(map(RiskSet, parts, counts, censored.tolist())), horizon, stationary)
 
-    def layer(self, later: int) -> Layer:
+    def risk_set(self, later: int) -> RiskSet:
         """The rows of the step that has this many after it."""
         if self.stationary:
-            return self.layers[0 if later or self.horizon == inf else 1]
-        return self.layers[-1 - later]
+            return self.risk_sets[0 if later or self.horizon == inf else 1]
+        return self.risk_sets[-1 - later]
 
     @property
     def clusters(self) -> Shards[Ints | None]:
@@ -107,6 +107,8 @@ def _pooled(part: Episodes, horizon: int) -> tuple[Transitions, Transitions]:
     return inner, Transitions(last, len(rows), units, tickets, episodes, slice(0), slice(0), 0)
 
 
-def _count(actions: int, *layers: Transitions) -> tuple[Ints, Ints]:
-    counts = [np.bincount(layer.rows.action[: layer.known], minlength=actions) for layer in layers]
-    return np.array(counts), np.array([np.count_nonzero(layer.rows.censored) for layer in layers])
+def _count(actions: int, *risk_sets: Transitions) -> tuple[Ints, Ints]:
+    counts = [
+        np.bincount(risk_set.rows.action[: risk_set.known], minlength=actions) for risk_set in risk_sets
+    ]
+    return np.array(counts), np.array([np.count_nonzero(risk_set.rows.censored) for risk_set in risk_sets])

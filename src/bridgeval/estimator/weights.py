@@ -19,7 +19,7 @@ _AMPLE_ROWS = 500
 _DIRECTION_PENALTY = 10
 
 
-class Aim(NamedTuple):
+class Target(NamedTuple):
     """What one part asks of the weights."""
 
     masses: Floats
@@ -65,100 +65,119 @@ class Weights:
 
 
 class _Sums(NamedTuple):
-    """Sums over rows, by policy, for the candidates c: the balancing weights and then the free extras."""
+    """Sums over rows, by policy, for the candidate weights: the balancing ones and then the free extras."""
 
-    c_c: Floats
-    c_direction: Floats
-    c_residual: Floats
-    c_residual_scores: Floats
-    c_c_residual2: Floats
-    residual2: Floats
+    products: Floats
+    """Of two candidates."""
+    on_direction: Floats
+    """Of a candidate times the first extra."""
+    terms: Floats
+    """Of a candidate times the residual."""
+    terms_by_scores: Floats
+    term_products: Floats
+    squared_residuals: Floats
     scores: Floats
     wanted: Floats
 
 
-def solve_weights(fit: Fit, aim: Shards[Aim], penalty_factor: float, *, leave_one_out: bool) -> Weights:
-    """Find w(Z, S, A) that gives every feature its total under the aim, up to a small penalty."""
+def solve_weights(fit: Fit, target: Shards[Target], penalty_factor: float, *, leave_one_out: bool) -> Weights:
+    """w_i = psi_i' F' (M + penalty)^-T b, so that sum_i w_i phi_i = b up to the penalty.
+
+    The fit is theta = (M + penalty)^-1 F Psi'y, with first stage F and M = F Psi'Phi, and the policy's value
+    is b'theta, where b is the features' total under the target. So the value is sum_i w_i y_i: w is its Riesz
+    representer (Chernozhukov, Newey and Singh, Econometrica 2022). The same solve takes out of each extra
+    instrument what the features express, after which adding it to w leaves their balance alone.
+    """
     rows, equations, policies = fit.regression.rows, fit.regression.equations, fit.coefficients.shape[2]
-    target = equations.basis @ rows.total(_embed, aim)
-    duals = equations.solver.scaled(penalty_factor).solve_transposed(target)
+    totals = equations.basis @ rows.total(_embed, target)
+    duals = equations.solver.scaled(penalty_factor).solve_transposed(totals)
     hat = None
     if leave_one_out and rows.counts.sum() < _AMPLE_ROWS * duals.shape[0] * duals.shape[1]:
         hat = equations.hat()
-    found, parts = rows.split(_candidates, 2, aim, fit.residuals, equations.first_stage.mT @ duals, hat)
+    candidates, parts = rows.split(
+        _candidates, 2, target, fit.residuals, equations.first_stage.mT @ duals, hat
+    )
     sums: _Sums = total(lambda part: part, parts)
 
-    # What each candidate leaves unbalanced, and the mix of candidates that makes the weights.
-    left = (target - equations.solver.matrix.mT @ duals).reshape(*target.shape[:2], -1, policies)
-    left[:, :, 1:] *= -1
-    mix = np.eye(left.shape[2])[:, :, None].repeat(policies, 2).T  # (policies, mixes, candidates)
-    if len(mix[0]) > 1:
-        reach = sums.c_direction.copy()
-        reach[:, 0] -= sums.wanted
-        # Least squares between what stays unbalanced and the noise that balancing it adds.
-        own, cost = reach[:, 1:2], _DIRECTION_PENALTY * sums.c_c[:, 1, 1:2]
-        mix[:, :, 1] -= reach * own / (own**2 + cost + 1e-9)
-    balanced, controls = mix[:, 0], mix[:, 2:]
+    # Shaped (actions, features, candidates, policies).
+    imbalances = (totals - equations.solver.matrix.mT @ duals).reshape(*totals.shape[:2], -1, policies)
+    imbalances[:, :, 1:] *= -1
+    recipes = _balancing_recipes(sums)
+    recipe = balancing = recipes[:, 0]
+    if (controls := recipes[:, 2:]).size:
+        recipe = balancing + (_least_variance(sums, balancing, controls, rows.counts.sum()) * controls).sum(1)
 
-    noise = sums.residual2 / equations.free_rows
-    size = np.einsum("pi,pij,pj->p", balanced, sums.c_c, balanced)
-    explained = equations.solver.quadratic(target[:, :, :policies] - left[:, :, 0]).diagonal()
-    extra = balanced * (np.arange(len(mix[0])) > 0)
-    final = balanced
-    if controls.size:
-        final = balanced + (
-            _least_variance(sums, balanced, controls, size, rows.counts.sum()) * controls
-        ).sum(1)
+    noise = sums.squared_residuals / equations.free_rows
+    extra = balancing * (np.arange(balancing.shape[1]) > 0)
+    explained = equations.solver.quadratic(totals[:, :, :policies] - imbalances[:, :, 0]).diagonal()
+    sizes = [sums.products[:, 0, 0] - explained, _squared_size(sums, extra)]
+    imbalance = (imbalances * recipe.T).sum(2)
     return Weights(
-        apply(_mixed, found, final),
+        apply(_combined, candidates, recipe),
         noise,
-        equations.solver.scaled(1 / equations.wariness).quadratic((left * final.T).sum(2) * np.sqrt(noise)),
-        np.array([sums.c_residual[:, 0], np.vecdot(extra, sums.c_residual)]),
-        noise
-        * np.maximum([sums.c_c[:, 0, 0] - explained, np.einsum("pi,pij,pj->p", extra, sums.c_c, extra)], 0),
+        equations.solver.scaled(1 / equations.prior_inflation).quadratic(imbalance * np.sqrt(noise)),
+        np.array([sums.terms[:, 0], np.vecdot(extra, sums.terms)]),
+        noise * np.maximum(sizes, 0),
     )
 
 
-def _embed(blocks: Blocks, aim: Aim) -> Floats:
-    count, policies, rows = aim.extras.shape
-    return blocks.embed(aim.masses, aim.extras.reshape(count * policies, rows))
+def _embed(blocks: Blocks, target: Target) -> Floats:
+    count, policies, rows = target.extras.shape
+    return blocks.embed(target.masses, target.extras.reshape(count * policies, rows))
 
 
 def _candidates(
-    blocks: Blocks, aim: Aim, residuals: Floats, duals: Floats, hat: Floats | None
+    blocks: Blocks, target: Target, residuals: Floats, duals: Floats, hat: Floats | None
 ) -> tuple[Weighted, _Sums]:
     fitted, leverage, probes = blocks.weigh(duals, hat)
-    c = fitted.reshape(len(aim.extras) + 1, *residuals.shape)
-    # What the features cannot express of each extra: adding it to the weights leaves their balance alone.
-    c[1:] = aim.extras - c[1:]
-    c = c.swapaxes(0, 1)
-    terms, direction = c * residuals[:, None], aim.extras[0] if len(aim.extras) else c[:, 0]
+    candidates = fitted.reshape(len(target.extras) + 1, *residuals.shape)
+    candidates[1:] = target.extras - candidates[1:]
+    candidates = candidates.swapaxes(0, 1)
+    terms = candidates * residuals[:, None]
+    direction = target.extras[0] if len(target.extras) else candidates[:, 0]
     sums = _Sums(
-        c @ c.mT,
-        np.vecdot(c, direction[:, None]),
+        candidates @ candidates.mT,
+        np.vecdot(candidates, direction[:, None]),
         terms.sum(2),
-        np.vecdot(terms, aim.scores[:, None]),
+        np.vecdot(terms, target.scores[:, None]),
         terms @ terms.mT,
         squares(residuals),
-        aim.scores.sum(1),
-        aim.wanted,
+        target.scores.sum(1),
+        target.wanted,
     )
-    return Weighted(c, leverage.clip(*_LEVERAGE_RANGE), probes), sums
+    return Weighted(candidates, leverage.clip(*_LEVERAGE_RANGE), probes), sums
 
 
-def _mixed(found: Weighted, mix: Floats) -> Weighted:
-    return found._replace(weights=(mix[:, None] @ found.weights)[:, 0])
+def _balancing_recipes(sums: _Sums) -> Floats:
+    """Each candidate with as much of the second as balances the first extra. Shaped (policies, k, k)."""
+    policies, count = sums.terms.shape
+    recipes = np.tile(np.eye(count), (policies, 1, 1))
+    if count > 1:
+        excess = sums.on_direction.copy()
+        excess[:, 0] -= sums.wanted
+        # Least squares between what stays unbalanced and the noise that balancing it adds.
+        effect, cost = excess[:, 1:2], _DIRECTION_PENALTY * sums.products[:, 1, 1:2]
+        recipes[:, :, 1] -= excess * effect / (effect**2 + cost + 1e-9)
+    return recipes
 
 
-def _least_variance(sums: _Sums, balanced: Floats, controls: Floats, size: Floats, rows: int) -> Floats:
-    """The amounts of the controls that minimise the variance of the scores, shaped (policies, k, 1)."""
-    identity, mean = np.eye(controls.shape[1]), (sums.scores + np.vecdot(balanced, sums.c_residual)) / rows
-    gram = controls @ sums.c_c @ controls.mT + 1e-3 * size[:, None, None] * identity
-    cross = (
-        sums.c_residual_scores
-        + np.vecdot(sums.c_c_residual2, balanced[:, None])
-        - mean[:, None] * sums.c_residual
-    )
-    noise = sums.residual2[:, None, None] / rows
-    result: Floats = -np.linalg.solve(gram * noise + 1e-300 * identity, controls @ cross[:, :, None])
+def _squared_size(sums: _Sums, recipe: Floats) -> Floats:
+    result: Floats = np.einsum("pi,pij,pj->p", recipe, sums.products, recipe)
+    return result
+
+
+def _combined(candidates: Weighted, recipe: Floats) -> Weighted:
+    return candidates._replace(weights=(recipe[:, None] @ candidates.weights)[:, 0])
+
+
+def _least_variance(sums: _Sums, balancing: Floats, controls: Floats, rows: int) -> Floats:
+    """-Var(controls' terms)^-1 Cov(their terms, scores): control variates. Shaped (policies, k, 1)."""
+    identity = np.eye(controls.shape[1])
+    ridge = 1e-3 * _squared_size(sums, balancing)[:, None, None] * identity
+    noise = sums.squared_residuals[:, None, None] / rows
+    variance = (controls @ sums.products @ controls.mT + ridge) * noise + 1e-300 * identity
+    mean_score = (sums.scores + np.vecdot(balancing, sums.terms)) / rows
+    with_own_terms = np.vecdot(sums.term_products, balancing[:, None])
+    covariance = sums.terms_by_scores + with_own_terms - mean_score[:, None] * sums.terms
+    result: Floats = -np.linalg.solve(variance, controls @ covariance[:, :, None])
     return result

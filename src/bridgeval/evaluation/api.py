@@ -11,11 +11,11 @@ from ..core.shards import apply, total
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..estimator.backward import Fit
-from ..estimator.forward import Valuation
 from ..estimator.settings import Options, Settings
-from ..estimator.timeline import Course
+from ..estimator.timeline import Timeline
+from ..inference.assessment import Valuation
 from ..policies.policy import Policy
-from ..results.bridges import Bridge, Expression, Reading
+from ..results.bridges import Bridge, Expression, ProxyUse
 from ..results.comparison import Comparison
 from ..results.estimate import UNLIMITED
 from ..results.result import Result
@@ -76,35 +76,35 @@ def check_arguments(episodes: Log, policies: Mapping[str, Policy]) -> None:
 
 
 def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison:
-    course, logged = fitted.course, _logged(fitted.course, settings.discount)
+    timeline, logged = fitted.timeline, _logged(fitted.timeline, settings.discount)
     with np.errstate(all="ignore"):  # weights can overflow on a hopeless log, which the result then says
-        uncertainty = Uncertainty.of([*fitted.valuations, *filter(None, [logged])], course.clusters)
-    limits, results, places = _limits(course, settings), {}, dict(zip(names, fitted.order, strict=True))
+        uncertainty = Uncertainty.of([*fitted.valuations, *filter(None, [logged])], timeline.clusters)
+    limits, results, places = _limits(timeline, settings), {}, dict(zip(names, fitted.order, strict=True))
     for name, own in zip(names, fitted.policies, strict=True):
         results[name] = Result(
             **vars(uncertainty.estimate(places[name], limits)),
             policy=own.applied.policy.description,
             settings=settings,
-            episodes=len(course.log),
-            horizon=course.horizon,
+            episodes=len(timeline.log),
+            horizon=timeline.horizon,
             contributions=own.valuation.contributions[0],
-            bridges=_bridges(course, own, settings),
-            scores=own.valuation.scores.handles[0][0] if isinstance(course.log, Episodes) else None,
+            bridges=_bridges(timeline, own, settings),
+            scores=own.valuation.scores.handles[0][0] if isinstance(timeline.log, Episodes) else None,
             logged_value=None if logged is None else float(uncertainty.values[-1]),
             notes=fitted.notes,
         )
     return Comparison(results, uncertainty, places)
 
 
-def _bridges(course: Course, own: FittedPolicy, settings: Settings) -> tuple[Bridge, ...]:
+def _bridges(timeline: Timeline, own: FittedPolicy, settings: Settings) -> tuple[Bridge, ...]:
     def expression(fit: Fit, absent: float) -> Expression:
         coefficients = fit.coefficients[:, :, own.place].copy()
         coefficients[fit.regression.rows.counts == 0] = absent
         return Expression(fit.regression.design.bridge, coefficients)
 
-    reading: Reading = (
+    proxy_use: ProxyUse = (
         "proxy"
-        if settings.method != "fqe"
+        if settings.estimator.uses_proxies
         else "both as state"
         if own.applied.reads_reward_proxy
         else "state"
@@ -115,20 +115,20 @@ def _bridges(course: Course, own: FittedPolicy, settings: Settings) -> tuple[Bri
             expression(step.bridge, np.nan),
             tuple(step.limits[:, own.place].tolist()),
             step.correction and expression(step.correction, 0),
-            reading,
-            course.log.schema,
+            proxy_use,
+            timeline.log.schema,
             own.applied.policy,
         )
         for index, step in enumerate(own.steps)
     )
 
 
-def _limits(course: Course, settings: Settings) -> tuple[float, float]:
+def _limits(timeline: Timeline, settings: Settings) -> tuple[float, float]:
     if settings.reward_range is None:
         return UNLIMITED
-    (low, high), discount, logged = settings.reward_range, settings.discount, course.log.horizon
-    steps = course.horizon if discount == 1 else (1 - discount**course.horizon) / (1 - discount)
-    if total(_endings, course.log.parts, logged):  # episodes can end, after as little as one step
+    (low, high), discount, logged = settings.reward_range, settings.discount, timeline.log.horizon
+    steps = timeline.horizon if discount == 1 else (1 - discount**timeline.horizon) / (1 - discount)
+    if total(_endings, timeline.log.parts, logged):  # episodes can end, after as little as one step
         return min(low, low * steps), max(high, high * steps)
     return low * steps, high * steps
 
@@ -138,13 +138,13 @@ def _endings(part: Episodes, horizon: int) -> int:
     return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
 
 
-def _logged(course: Course, discount: float) -> Valuation | None:
+def _logged(timeline: Timeline, discount: float) -> Valuation | None:
     """The logging policy's value, which is the mean return. None if the log stops short of the horizon."""
-    if course.horizon > course.log.horizon or any(layer.censored for layer in course.layers):
+    if timeline.horizon > timeline.log.horizon or any(risk_set.censored for risk_set in timeline.risk_sets):
         return None
-    returns = apply(_returns, course.log.parts, discount, int(course.horizon))
-    mean = total(lambda part: part.sum(1, keepdims=True), returns) / len(course.log)
-    return Valuation(mean, returns, np.zeros((1, 1)), ((),))
+    returns = apply(_returns, timeline.log.parts, discount, int(timeline.horizon))
+    mean = total(lambda part: part.sum(1, keepdims=True), returns) / len(timeline.log)
+    return Valuation(mean, returns, {}, ((),))
 
 
 def _returns(part: Episodes, discount: float, horizon: int) -> Floats:

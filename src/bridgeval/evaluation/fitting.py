@@ -1,7 +1,7 @@
 """Running the two passes for some policies on a log."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from math import ceil, inf, log
@@ -18,23 +18,16 @@ from ..core.shards import Shards, apply, split
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..estimator.backward import TOLERANCE, Batch, FittedStep, fit_backward
-from ..estimator.forward import Observer, Valuation, run_forward
+from ..estimator.forward import WeightedStep, run_forward
 from ..estimator.settings import Settings
-from ..estimator.timeline import Course
-from ..estimator.weights import Weights
-from ..inference.identification import Obstacle
+from ..estimator.timeline import Timeline
+from ..inference.assessment import Assessment, Valuation
 from ..policies.applied import Applied, apply_policies
 from ..policies.policy import Policy
 from ..schema.limits import MAX_STEPS
 from .requirements import check_horizon, check_log, check_policies, check_reward_copies
 
 Progress: TypeAlias = Callable[[int, int], object]
-
-_NO_INTERVAL = Obstacle(
-    "method",
-    "The published estimator comes without an interval, and its shrinkage can put it far from the truth.",
-    "Use the default method for an answer to act on.",
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class FittedPolicy:
 
 @dataclass(frozen=True)
 class Fitted:
-    course: Course
+    timeline: Timeline
     policies: list[FittedPolicy]
     valuations: list[Valuation]
     """One for each batch of policies that were fitted together."""
@@ -65,7 +58,7 @@ def fit(
     *,
     horizon: float | None = None,
     progress: Progress | None = None,
-    observer: Observer | None = None,
+    observer: Callable[[WeightedStep], object] | None = None,
     shrinkage: float = 1.0,
 ) -> Fitted:
     """`shrinkage` is a factor on every tuned penalty."""
@@ -74,17 +67,19 @@ def fit(
         raise SettingsError(f"progress must be a function of (done, total), not {progress!r}.")
     episodes, horizon = _settle_horizon(episodes, horizon, settings)
     episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary, horizon=horizon)
-    course = Course.of(episodes, horizon, settings.stationary)
-    check_log(course, settings)
+    timeline = Timeline.of(episodes, horizon, settings.stationary)
+    check_log(timeline, settings)
     notes = (*episodes.notes, *check_reward_copies(episodes))
 
     # Tuning looks at a policy's own responses in the published method and in the second bridge equation.
-    alone = [i for i, own in enumerate(applied) if own.reads_reward_proxy or settings.method == "paper"]
+    alone = [
+        i for i, own in enumerate(applied) if own.reads_reward_proxy or settings.estimator.tunes_on_policy
+    ]
     shared = [i for i in range(len(applied)) if i not in alone]
     groups = [shared] * bool(shared) + [[i] for i in alone]
-    batches = [_batch(course, [applied[i] for i in group]) for group in groups]
+    batches = [_batch(timeline, [applied[i] for i in group]) for group in groups]
     for group, batch in zip(groups, batches, strict=True):
-        check_policies(course, [applied[i] for i in group], batch, settings)
+        check_policies(timeline, [applied[i] for i in group], batch, settings)
 
     steps = horizon if horizon < inf else log(TOLERANCE) / log(max(settings.discount, TOLERANCE))
     done, work = count(1), 2 * ceil(steps) * len(batches)
@@ -93,23 +88,26 @@ def fit(
         if progress is not None:
             progress(min(next(done), work), work)
 
-    def observe(step: FittedStep, arriving: Shards[Floats], weights: Weights) -> None:
-        if observer is not None:
-            observer(step, arriving, weights)
-        advance()
+    def value(fitted: list[FittedStep]) -> Valuation:
+        assessment = Assessment(timeline, settings, fitted[0].bridge.coefficients.shape[2])
+
+        def observe(step: WeightedStep) -> None:
+            assessment.add(step)
+            if observer is not None:
+                observer(step)
+            advance()
+
+        return assessment.finish(*run_forward(timeline, fitted, settings, observe))
 
     valuations, found = [], {}
     with on_all_cores():
         for group, batch in zip(groups, batches, strict=True):
-            fitted = fit_backward(course, batch, settings, advance, shrinkage)
-            valuation = run_forward(course, fitted, settings, observe)
-            if settings.method == "paper":
-                valuation = replace(valuation, obstacles=((_NO_INTERVAL,),))
-            valuations.append(valuation)
+            fitted = fit_backward(timeline, batch, settings, advance, shrinkage)
+            valuations.append(valuation := value(fitted))
             for place, i in enumerate(group):
                 found[i] = FittedPolicy(applied[i], fitted, place, valuation.only(place))
     order = np.argsort(np.concatenate(groups)).tolist()
-    return Fitted(course, [found[i] for i in range(len(applied))], valuations, order, notes)
+    return Fitted(timeline, [found[i] for i in range(len(applied))], valuations, order, notes)
 
 
 def _settle_horizon(episodes: Log, horizon: float | None, settings: Settings) -> tuple[Log, float]:
@@ -129,25 +127,29 @@ def _settle_horizon(episodes: Log, horizon: float | None, settings: Settings) ->
     return (episodes if settings.stationary else episodes.first_steps(int(horizon))), horizon
 
 
-def _batch(course: Course, applied: Sequence[Applied]) -> Batch:
-    reads_proxy, actions = applied[0].reads_reward_proxy, len(course.log.schema.actions)
-    if not course.stationary:
+def _batch(timeline: Timeline, applied: Sequence[Applied]) -> Batch:
+    reads_proxy, actions = applied[0].reads_reward_proxy, len(timeline.log.schema.actions)
+    if not timeline.stationary:
         steps = split(
-            _by_step, course.log.horizon, course.log.horizon, actions, *(own.probabilities for own in applied)
+            _by_step,
+            timeline.log.horizon,
+            timeline.log.horizon,
+            actions,
+            *(own.probabilities for own in applied),
         )
         return Batch(len(applied), lambda later: steps[-1 - later], reads_proxy)
 
     @cache
     def pooled(number: int | None) -> Shards[Floats]:
         chances = (
-            apply(_as_step, course.log.parts, own.policy, number) if own.reads_step else own.probabilities
+            apply(_as_step, timeline.log.parts, own.policy, number) if own.reads_step else own.probabilities
             for own in applied
         )
         return apply(lambda *parts: np.stack([np.concatenate(part).T for part in parts], 1), *chances)
 
     varies = any(own.reads_step for own in applied)
     return Batch(
-        len(applied), lambda later: pooled(int(course.horizon) - later if varies else None), reads_proxy
+        len(applied), lambda later: pooled(int(timeline.horizon) - later if varies else None), reads_proxy
     )
 
 

@@ -14,7 +14,7 @@ from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..estimator.backward import Batch
 from ..estimator.settings import Settings
-from ..estimator.timeline import Course
+from ..estimator.timeline import Timeline
 from ..features.drawing import roles
 from ..policies.applied import Applied
 from ..schema.schema import ROLES
@@ -39,9 +39,9 @@ def check_horizon(log: Log, horizon: float, settings: Settings) -> None:
         raise SettingsError("An infinite horizon needs a discount below 1, such as 0.95.")
 
 
-def check_log(course: Course, settings: Settings) -> None:
-    schema = course.log.schema
-    roles = ROLES[:1] if settings.method == "fqe" else ROLES
+def check_log(timeline: Timeline, settings: Settings) -> None:
+    schema = timeline.log.schema
+    roles = ROLES if settings.estimator.uses_proxies else ROLES[:1]
     for role in roles[1:]:
         if not getattr(schema, role):
             raise DataError(
@@ -50,10 +50,12 @@ def check_log(course: Course, settings: Settings) -> None:
             )
     columns = sum(len(schema.encoded_names(role)) for role in roles)
     needed = columns + len(schema.actions) + _SPARE_ROWS
-    for number, layer in enumerate(course.layers[-1:] if course.horizon == 1 else course.layers, start=1):
-        if (rows := layer.counts.sum()) < needed:
+    for number, risk_set in enumerate(
+        timeline.risk_sets[-1:] if timeline.horizon == 1 else timeline.risk_sets, start=1
+    ):
+        if (rows := risk_set.counts.sum()) < needed:
             subject, remedy = "The log", "Log more episodes, or use fewer columns."
-            if not course.stationary and course.horizon > 1:
+            if not timeline.stationary and timeline.horizon > 1:
                 shorter = f"Set the horizon to {number - 1}, log" if number > 1 else "Log"
                 subject = f"Step {number}"
                 remedy = (
@@ -65,7 +67,7 @@ def check_log(course: Course, settings: Settings) -> None:
                 f"actions need at least {needed}. {remedy}"
             )
     if settings.reward_range is not None:
-        gather(_check_rewards, course.log.parts, *settings.reward_range)
+        gather(_check_rewards, timeline.log.parts, *settings.reward_range)
 
 
 def check_reward_copies(log: Log) -> tuple[str, ...]:
@@ -116,27 +118,28 @@ def _check_rewards(part: Episodes, low: float, high: float) -> None:
             )
 
 
-def check_policies(course: Course, applied: Sequence[Applied], batch: Batch, settings: Settings) -> None:
+def check_policies(timeline: Timeline, applied: Sequence[Applied], batch: Batch, settings: Settings) -> None:
     name = applied[0].policy.description
-    if batch.reads_reward_proxy and settings.method == "2sls":
+    if batch.reads_reward_proxy and settings.estimator.is_linear:
         raise PolicyError(
-            f"The policy ({name}) reads a reward proxy, which method '2sls' cannot evaluate. Use the default."
+            f"The policy ({name}) reads a reward proxy, which method {settings.method!r} cannot evaluate. "
+            "Use the default."
         )
-    if course.horizon == inf:
+    if timeline.horizon == inf:
         for own in applied:
             if own.reads_step:
                 raise PolicyError(
                     f"The policy ({own.policy.description}) depends on the step, so it has no fixed point. "
                     "Give a finite horizon."
                 )
-    _check_support(course, applied, batch)
+    _check_support(timeline, applied, batch)
 
 
-def _check_support(course: Course, applied: Sequence[Applied], batch: Batch) -> None:
+def _check_support(timeline: Timeline, applied: Sequence[Applied], batch: Batch) -> None:
     """Refuse a policy that takes an action at a step where the log has none of it."""
-    schema, steps = course.log.schema, 1 if course.horizon == inf else int(course.horizon)
+    schema, steps = timeline.log.schema, 1 if timeline.horizon == inf else int(timeline.horizon)
     for index in range(steps):
-        if (absent := course.layer(steps - 1 - index).counts == 0).any():
+        if (absent := timeline.risk_set(steps - 1 - index).counts == 0).any():
             taken = total(lambda part: part.sum(2), batch.probabilities(steps - 1 - index))
             for code, place in np.argwhere(taken * absent[:, None] > 0):
                 shorter = f"set the horizon to {index}, " if index else ""

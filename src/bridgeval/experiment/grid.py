@@ -12,7 +12,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..core.errors import FileError
-from ..estimator.settings import Method
+from ..estimator.methods import MethodName
 from ..evaluation.api import evaluate
 from ..results.exports import write_csv
 from ..simulate import Paper
@@ -23,7 +23,7 @@ class Cell(NamedTuple):
     horizon: int
 
 
-METHODS: tuple[Method, ...] = ("paper", "proximal", "fqe")
+METHODS: tuple[MethodName, ...] = ("paper", "proximal", "fqe")
 BY_HORIZON = [Cell(512, horizon) for horizon in (1, 2, 4, 8, 16, 24, 32, 48, 64)]
 BY_SIZE = {horizon: [Cell(256 * 2**doublings, horizon) for doublings in range(5)] for horizon in (1, 3, 5)}
 GRID = sorted({*BY_HORIZON, *(cell for cells in BY_SIZE.values() for cell in cells)})

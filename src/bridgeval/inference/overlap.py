@@ -13,9 +13,6 @@ from ..core.shards import Shards, gather, total
 from ..features.basis import StateBasis
 from ..features.sample import Sample
 
-FEWEST_ROWS = 5
-"""An action with fewer rows at a step says nothing about the noise around its value."""
-
 # Scores are counted in this many bins, 32 to a standard deviation.
 _BINS, _PER_DEVIATION = 257, 32
 # A stretch of rows without an action is a gap when the action's overall rate would have put this many there.

@@ -16,7 +16,7 @@ _LEVEL = 0.01
 _LEAST_RELIABILITY = 0.4
 
 
-def leftover_sums(unused: Floats, factors: Floats, units: Ints | None) -> tuple[Floats, Floats, Floats]:
+def spare_sums(unused: Floats, factors: Floats, units: Ints | None) -> tuple[Floats, Floats, Floats]:
     """For one part: the sums of (unused, 1); of those times each factor; and the latter's products."""
     columns = np.concatenate([unused, np.ones((1, unused.shape[1]))])
     sums = (by_unit(columns * factor, units) for factor in factors)
@@ -25,7 +25,7 @@ def leftover_sums(unused: Floats, factors: Floats, units: Ints | None) -> tuple[
 
 
 @dataclass
-class Leftovers:
+class SpareProxies:
     policies: int
     tests: list[tuple[Floats, int]] = field(default_factory=list)
     """Chi-squared statistics for each policy, with their degrees of freedom."""

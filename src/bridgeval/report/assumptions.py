@@ -11,7 +11,7 @@ def assumptions(log: Log, result: Result) -> list[str]:
     schema = log.schema
     action, reward = repr(schema.action), repr(schema.reward)
     causes = f"that drove both {action} and what followed"
-    if result.method == "fqe":
+    if not result.settings.estimator.uses_proxies:
         found = [f"The state ({listing(schema.state)}) holds everything {causes}."]
     else:
         found = [
@@ -22,7 +22,7 @@ def assumptions(log: Log, result: Result) -> list[str]:
             f"through {action}.",
             f"Both kinds of proxy measure everything hidden {causes}.",
         ]
-    if result.method == "2sls":
+    if result.settings.estimator.is_linear:
         found.append(
             "Rewards are linear in the state and the proxies, and each action has one constant effect."
         )

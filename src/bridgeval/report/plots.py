@@ -11,11 +11,12 @@ from matplotlib.ticker import MaxNLocator
 
 from ..core.text import cell
 from ..diagnostics.finding import Diagnostics
+from ..estimator.methods import METHODS
 from ..results.comparison import Comparison
 from ..results.estimate import Estimate
 from ..results.result import Result
 from ..results.wording import is_quoted
-from .style import BLUE, GREEN, GREY, METHOD_COLOURS, METHOD_LABELS, ORANGE, log_scale, styled
+from .style import BLUE, GREEN, GREY, METHOD_COLOURS, ORANGE, log_scale, styled
 
 __all__ = [
     "forest",
@@ -54,7 +55,7 @@ def value_by_step(*results: Result) -> Figure:
         return _note(axes, "This log cannot tell the value, so it is not split by step.")
     for result in filter(is_quoted, results):
         steps, method = np.arange(len(result.contributions)) + 1, result.method
-        _line(axes, steps, result.contributions, METHOD_COLOURS[method], METHOD_LABELS[method])
+        _line(axes, steps, result.contributions, METHOD_COLOURS[method], METHODS[method].label)
     _by_step(axes, len(results[0].contributions), "discounted mean reward")
     return figure
 
@@ -216,7 +217,7 @@ def _intervals(rows: Mapping[str, Sequence[Estimate]], level: float) -> tuple[Fi
             if found.identified:
                 axes.plot(found.interval(level), [y, y], color=colour, lw=1.8)
             if is_quoted(found):
-                axes.plot(found.value, y, "o", color=colour, ms=5, label=METHOD_LABELS[method])
+                axes.plot(found.value, y, "o", color=colour, ms=5, label=METHODS[method].label)
             else:
                 words, across = "this log cannot tell", axes.get_yaxis_transform()
                 axes.text(0.5, y, words, transform=across, ha="center", va="center", color=colour)

@@ -14,13 +14,6 @@ _Arguments = ParamSpec("_Arguments")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#666666"
 METHOD_COLOURS = {"proximal": BLUE, "fqe": ORANGE, "2sls": GREEN, "paper": PINK, "logged": GREY}
-METHOD_LABELS = {
-    "proximal": "proximal",
-    "fqe": "fqe (ignores confounding)",
-    "2sls": "2sls (linear)",
-    "paper": "paper (no interval)",
-    "logged": "mean logged return",
-}
 
 _STYLE: Any = {
     "font.size": 10,

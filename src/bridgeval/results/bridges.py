@@ -13,7 +13,7 @@ from ..policies.policy import Policy
 from ..schema.schema import Schema
 from ..tables.labels import as_label, find_label, listing
 
-Reading: TypeAlias = Literal["proxy", "state", "both as state"]
+ProxyUse: TypeAlias = Literal["proxy", "state", "both as state"]
 """How a bridge takes the reward proxy: as such, not at all, or as more state."""
 
 
@@ -46,7 +46,7 @@ class Bridge:
     """The range that q is held to, so that it cannot run wild far from the log."""
     correction: Expression | None
     """What v needs besides q, when the policy reads the reward proxy."""
-    reading: Reading
+    proxy_use: ProxyUse
     schema: Schema
     policy: Policy | None
 
@@ -73,9 +73,9 @@ class Bridge:
 
     def _inputs(self, frame: Any) -> tuple[Floats, Floats]:
         state = self.schema.encode(frame, "state")
-        proxy = state[:, :0] if self.reading == "state" else self.schema.encode(frame, "reward_proxy")
+        proxy = state[:, :0] if self.proxy_use == "state" else self.schema.encode(frame, "reward_proxy")
         return (
-            (np.hstack([state, proxy]), proxy[:, :0]) if self.reading == "both as state" else (state, proxy)
+            (np.hstack([state, proxy]), proxy[:, :0]) if self.proxy_use == "both as state" else (state, proxy)
         )
 
     def __repr__(self) -> str:

@@ -72,7 +72,9 @@ class Comparison(Mapping[str, Result], Exports):
         one, other = self.estimates[first], self.estimates[second]
         limits = one.limits[0] - other.limits[1], one.limits[1] - other.limits[0]
         here, there = (self.places.get(name, len(self)) for name in (first, second))
-        if first == second or (self._any.method != "paper" and self.uncertainty.coincide(here, there)):
+        if first == second or (
+            self._any.settings.estimator.has_interval and self.uncertainty.coincide(here, there)
+        ):
             return Estimate(0.0, 0.0, one.degrees_of_freedom, (), limits)
         return self.uncertainty.estimate(here, limits, less=there)
 

@@ -1,13 +1,13 @@
 """A number with its uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, isfinite
 from typing import Any
 
 from scipy.special import stdtrit
 
 from ..core.errors import SettingsError
-from ..inference.identification import Obstacle
+from ..inference.obstacles import Obstacle
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +23,8 @@ class Estimate:
     """Why the log cannot tell, if it cannot."""
     limits: tuple[float, float]
     """What the declared reward range alone allows."""
+    variance_parts: dict[str, float] = field(default_factory=dict, kw_only=True)
+    """What `stderr` squared is made of, by name. Empty when the log cannot tell."""
 
     @property
     def identified(self) -> bool:
@@ -49,6 +51,7 @@ class Estimate:
             "interval": [finite(end) for end in self.interval(level)],
             "level": level,
             "identified": self.identified,
+            "variance_parts": dict(self.variance_parts),
             "obstacles": [vars(obstacle) for obstacle in self.obstacles],
         }
 

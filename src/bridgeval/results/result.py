@@ -9,9 +9,11 @@ import polars as pl
 
 from ..core.arrays import Floats
 from ..estimator.settings import Settings
+from . import storage
 from .bridges import Bridge
 from .estimate import ESTIMATE_COLUMNS, Estimate, finite
 from .exports import Exports
+from .summary import Study, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,9 +43,8 @@ class Result(Estimate, Exports):
 
     def summary(self, level: float = 0.95) -> str:
         """The finding in a few plain sentences."""
-        from .summary import summarise  # imports this module
-
-        return summarise(self, level)
+        study = Study(self.policy, self.settings, self.episodes, self.horizon, self.logged_value, self.notes)
+        return summarise(self, study, level)
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         return super().to_dict(level) | {
@@ -63,10 +64,13 @@ class Result(Estimate, Exports):
         row = self.policy, self.method, *self.to_row(level)
         frame = pl.DataFrame([row], {"policy": str, "method": str, **ESTIMATE_COLUMNS}, orient="row")
         # The published method never has an interval, and its estimate is what was asked for.
-        return frame.with_columns(value=self.value) if self.method == "paper" else frame
+        return frame if self.settings.estimator.has_interval else frame.with_columns(value=self.value)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result and its bridges to a file that `bridgeval.load` reads."""
-        from .storage import save  # imports this module
+        storage.write(self, self.bridges[0].schema, self.bridges[0].policy, path)
 
-        save(self, path)
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read a result that `Result.save` wrote. Nothing in the file is run as code."""
+    return storage.read(path, Result)

@@ -2,9 +2,9 @@
 
 import json
 import os
-from dataclasses import fields
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
 from zlib import error as DamagedStream
 
@@ -12,29 +12,12 @@ import numpy as np
 
 from ..core.errors import FileError
 from ..core.writing import atomic_write
-from ..estimator.paper import PaperBasis, RobustFeatures
-from ..estimator.settings import Settings
-from ..features.basis import BridgeBasis, StateBasis
-from ..features.custom import CustomFeatures
-from ..features.kernels import Gaussian, Linear, Matern, Nystrom, Polynomial
-from ..features.scaling import Scaling
-from ..features.terms import Terms
-from ..inference.identification import Obstacle
 from ..policies.policy import Policy
 from ..schema.schema import Schema
-from .bridges import Bridge, Expression
-from .result import Result
+from .file_format import FORMAT_VERSION, PARTS, RESULT_FIELDS, Fields, upgraded
 
-FORMAT_VERSION = 1
-
-# Loading builds these classes and no others. Their names and fields are the format.
-_PARTS: dict[str, Any] = {
-    part.__name__: part
-    for part in (
-        *(Result, Obstacle, Settings, Bridge, Expression, BridgeBasis, StateBasis, Scaling, Terms, Nystrom),
-        *(PaperBasis, RobustFeatures, Gaussian, Matern, Polynomial, Linear),
-    )
-}
+_Result = TypeVar("_Result")
+_STORED_NAMES = {kind: name for name, (kind, _) in PARTS.items()}
 _DAMAGE = (
     BadZipFile,
     AttributeError,
@@ -46,11 +29,13 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
-_SHARED = ("schema", "policy")
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
+def write(result: object, schema: Schema, policy: Policy | None, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
+
+    def pack_part(item: object, name: str, fields: Fields) -> dict[str, Any]:
+        return {"part": name, "fields": {key: pack(getattr(item, own)) for key, own in fields.items()}}
 
     def pack(item: Any) -> Any:
         if isinstance(item, np.ndarray):
@@ -60,38 +45,37 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             return item.item()
         if isinstance(item, tuple):
             return [pack(part) for part in item]
+        if isinstance(item, dict):
+            return {"numbers": item}
         if item is None or isinstance(item, str | int | float):
             return item
-        if isinstance(item, CustomFeatures) or _PARTS.get(type(item).__name__) is not type(item):
+        if type(item) not in _STORED_NAMES:
             raise FileError(
                 "A result fitted with your own feature map cannot be saved, as the map is code. Save "
                 "to_dict() as JSON for the figures, or use a built-in kernel."
             )
-        names = [
-            part.name for part in fields(item) if not (isinstance(item, Bridge) and part.name in _SHARED)
-        ]
-        return {"part": type(item).__name__, "fields": {name: pack(getattr(item, name)) for name in names}}
+        name = _STORED_NAMES[type(item)]
+        return pack_part(item, name, PARTS[name][1])
 
-    first = result.bridges[0]
     contents = {
         "bridgeval_format": FORMAT_VERSION,
-        "schema": first.schema.to_dict(),
-        "policy": first.policy and first.policy.to_dict(),
-        "result": pack(result),
+        "schema": schema.to_dict(),
+        "policy": policy and policy.to_dict(),
+        "result": pack_part(result, "Result", RESULT_FIELDS),
     }
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez(file, contents=np.frombuffer(json.dumps(contents).encode(), np.uint8), **arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a result that `Result.save` wrote. Nothing in the file is run as code."""
+def read(path: str | os.PathLike[str], build: Callable[..., _Result]) -> _Result:
+    """`build` makes the result from its fields."""
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             if ZipFile(file).testzip():  # NumPy stops reading before an entry's checksum is due
                 raise BadZipFile
             contents = json.loads(archive["contents"].tobytes())
             if (version := contents["bridgeval_format"]) <= FORMAT_VERSION:
-                return _unpack_result(contents, archive)
+                return build(**_result_fields(contents, archive, version))
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except _DAMAGE as error:
@@ -103,24 +87,29 @@ def load(path: str | os.PathLike[str]) -> Result:
     )
 
 
-def _unpack_result(contents: dict[str, Any], archive: Any) -> Result:
+def _result_fields(contents: dict[str, Any], archive: Any, version: int) -> dict[str, Any]:
     shared = {
         "schema": Schema.from_dict(contents["schema"]),
         "policy": contents["policy"] and Policy.from_dict(contents["policy"]),
     }
 
+    def unpack_fields(part: dict[str, Any], fields: Fields) -> dict[str, Any]:
+        stored = upgraded(part["part"], part["fields"], version)
+        return {own: unpack(stored[key]) for key, own in fields.items()}
+
     def unpack(item: Any) -> Any:
         match item:
             case {"array": name}:
                 return archive[name]
-            case {"part": name, "fields": parts}:
-                values = {key: unpack(part) for key, part in dict(parts).items()}
-                return _PARTS[name](**values, **(shared if name == "Bridge" else {}))
+            case {"numbers": numbers}:
+                return dict(numbers)
+            case {"part": name}:
+                kind, fields = PARTS[name]
+                return kind(**unpack_fields(item, fields), **(shared if name == "Bridge" else {}))
             case list():
                 return tuple(map(unpack, item))
         return item
 
-    result = unpack(contents["result"])
-    if not isinstance(result, Result):
+    if contents["result"]["part"] != "Result":
         raise TypeError("the archive holds no result")
-    return result
+    return unpack_fields(contents["result"], RESULT_FIELDS)

@@ -9,15 +9,10 @@ import numpy as np
 from ..core.arrays import Floats, Ints
 from ..core.linalg import by_unit
 from ..core.shards import Shards, total
-from ..estimator.forward import Valuation
-from ..inference.identification import Obstacle
+from ..inference import variance
+from ..inference.assessment import Valuation
+from ..inference.obstacles import OVERFLOW, Obstacle
 from .estimate import Estimate
-
-_OVERFLOW = Obstacle(
-    "overflow",
-    "The weights grow without bound over the steps.",
-    "Use stronger proxies, more episodes or a shorter horizon.",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +24,8 @@ class Uncertainty:
     """The number of independent episodes or clusters."""
     powers: Floats
     """Sums of x y, x^3 y and x^2 y^2, where x and y are a unit's shares of two policies' errors."""
-    allowance: Floats
-    """The covariance that stands for weak proxies, thin overlap and debiasing that was left undone."""
+    allowances: dict[str, Floats]
+    """The covariance of each part of the error other than sampling, by name."""
     obstacles: tuple[tuple[Obstacle, ...], ...]
 
     @classmethod
@@ -40,17 +35,17 @@ class Uncertainty:
         episodes, sums = total(lambda *parts: (parts[0].shape[1], np.concatenate(parts).sum(1)), *scores)
         units, powers = total(_powers, clusters, sums / episodes, episodes, *scores)
         values = np.concatenate([found.contributions.sum(1) for found in valuations])
-        allowance, start = np.outer(shortfall := sums / episodes - values, shortfall), 0
+        allowances, start = {"shrinkage": variance.squared_bias(sums / episodes - values)}, 0
         for found in valuations:
-            own = slice(start, start := start + len(found.allowance))
-            allowance[own, own] += found.allowance
-        return cls(
-            values, units, powers, allowance, tuple(own for found in valuations for own in found.obstacles)
-        )
+            own = slice(start, start := start + len(found.contributions))
+            for name, covariance in found.allowances.items():
+                allowances.setdefault(name, np.zeros_like(powers[0]))[own, own] += covariance
+        obstacles = tuple(own for found in valuations for own in found.obstacles)
+        return cls(values, units, powers, allowances, obstacles)
 
     @property
     def covariance(self) -> Floats:
-        result: Floats = self.powers[0] * self.units / (self.units - 1) + self.allowance
+        result: Floats = self.powers[0] * self.units / (self.units - 1) + sum(self.allowances.values())
         return result
 
     def estimate(self, policy: int, limits: tuple[float, float], less: int | None = None) -> Estimate:
@@ -62,18 +57,18 @@ class Uncertainty:
             value = float(np.clip(signs @ self.values[chosen], *limits))
             second, odd, even = (power[pairs] for power in self.powers)
             sampling = np.maximum(signs @ second @ signs, 0)
-            variance = sampling * self.units / (self.units - 1) + abs(signs @ self.allowance[pairs] @ signs)
+            parts = {"sampling": float(sampling * self.units / (self.units - 1))}
+            parts |= {name: float(abs(signs @ part[pairs] @ signs)) for name, part in self.allowances.items()}
             fourth = (
                 even[0, 0] if less is None else np.trace(even) + 6 * even[0, 1] - 4 * (odd[0, 1] + odd[1, 0])
             )
-            # Satterthwaite: a variance that rests on a few heavy episodes is itself uncertain.
-            unevenness = fourth / sampling**2 - 1 / self.units
-        if not obstacles and not np.isfinite(value + variance):
-            obstacles = (_OVERFLOW,)
-        freedom = min(max(2 / unevenness, 2), self.units - 1) if unevenness > 0 else self.units - 1
-        return Estimate(
-            value, inf if obstacles else float(np.sqrt(variance)), float(freedom), obstacles, limits
-        )
+            freedom = variance.degrees_of_freedom(sampling, fourth, self.units)
+        stderr = sum(parts.values()) ** 0.5
+        if not obstacles and not np.isfinite(value + stderr):
+            obstacles = (OVERFLOW,)
+        if obstacles:
+            return Estimate(value, inf, freedom, obstacles, limits)
+        return Estimate(value, stderr, freedom, (), limits, variance_parts=parts)
 
     def coincide(self, one: int, other: int) -> bool:
         """Whether two policies did the same on every row, so that they cannot differ, known or not."""

@@ -9,7 +9,9 @@ from .summary import decimals
 
 def is_quoted(estimate: Estimate) -> bool:
     """Whether the value may be shown. The published method has a value but never an interval."""
-    return estimate.identified or (isinstance(estimate, Result) and estimate.method == "paper")
+    return estimate.identified or (
+        isinstance(estimate, Result) and not estimate.settings.estimator.has_interval
+    )
 
 
 def describe(estimate: Estimate, level: float) -> str:
