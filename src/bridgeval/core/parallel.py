@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, reduce
+from functools import reduce
 from itertools import pairwise
+from math import ceil
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
+from .blas import borrow_blas_threads, limit_blas_in_this_thread
 from .shards import add
 
 BLOCK_ROWS = 2048
@@ -22,8 +23,9 @@ _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 def row_blocks(rows: int, size: int | None = None) -> list[slice]:
     """Slices of nearly equal size that cover the rows."""
-    count = max(-(-rows // (size or BLOCK_ROWS)), 1)
-    return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
+    count = max(ceil(rows / (size or BLOCK_ROWS)), 1)
+    edges = [rows * index // count for index in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def each(function: Callable[[_Item], _Value], items: Sequence[_Item]) -> Iterator[_Value]:
@@ -37,24 +39,23 @@ def summed(parts: Iterable[_Value]) -> _Value:
     return result
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def on_all_cores() -> Iterator[None]:
     """Give BLAS's threads to whole blocks instead: inside small products they gain nothing."""
     # Once glibc has freed a block this large, it reuses memory for smaller ones instead of faulting in fresh
     # pages for every temporary array. The block is never touched, so it costs nothing.
     np.empty(30 * 2**20, np.uint8)
-    threads = min((library["num_threads"] for library in _blas().info()), default=1)
-    pool = ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
-    token = _pool.set(pool if threads > 1 else None)
-    try:
-        # Weights can overflow on a hopeless log, which the result then reports as not identified.
-        with _blas().limit(limits=1), np.errstate(all="ignore"):
+    # Weights can overflow on a hopeless log, which the result then reports as not identified.
+    with borrow_blas_threads() as threads, np.errstate(all="ignore"):
+        pool = ThreadPoolExecutor(threads, initializer=_start_thread)
+        token = _pool.set(pool if threads > 1 else None)
+        try:
             yield
-    finally:
-        _pool.reset(token)
-        pool.shutdown(cancel_futures=True)
+        finally:
+            _pool.reset(token)
+            pool.shutdown(cancel_futures=True)
+
+
+def _start_thread() -> None:
+    np.seterr(all="ignore")
+    limit_blas_in_this_thread()

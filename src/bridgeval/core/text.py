@@ -13,11 +13,15 @@ def printable(text: str) -> str:
 
 def brief(number: float) -> str:
     """Two significant digits, or all those before the point."""
-    return f"{number:,.0f}" if 9.95 <= abs(number) < 1e9 else f"{number:#.2g}" if number else "0"
+    if number == 0:
+        return "0"
+    return f"{number:,.0f}" if 9.95 <= abs(number) < 1e9 else f"{number:#.2g}"
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else "p > 0.99" if p > 0.99 else f"p = {p:.2g}"
+    if p < 0.001:
+        return "p < 0.001"
+    return "p > 0.99" if p > 0.99 else f"p = {p:.2g}"
 
 
 def cell(value: object) -> str:

@@ -1,6 +1,7 @@
 """Error against the horizon and the number of episodes, with log-log slopes."""
 
 from collections.abc import Iterator
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,10 @@ class Curve(NamedTuple):
 
     def slope(self) -> tuple[float, float]:
         """The least-squares slope of log error on log size, with its Monte Carlo standard error."""
-        x = np.log(self.sizes) - np.log(self.sizes).mean()
-        weights = x / (x @ x)
-        return float(weights @ np.log(self.errors)), float(
-            np.linalg.norm(weights * self.stderrs / self.errors)
-        )
+        centred = np.log(self.sizes) - np.log(self.sizes).mean()
+        weights = centred / (centred @ centred)
+        stderrs_of_logs = self.stderrs / self.errors
+        return float(weights @ np.log(self.errors)), float(np.linalg.norm(weights * stderrs_of_logs))
 
 
 def mean_errors(runs: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +56,7 @@ def curves(errors: pl.DataFrame) -> Iterator[Curve]:
 def plot_errors(errors: pl.DataFrame) -> Figure:
     found = list(curves(errors))
     panels = list(dict.fromkeys(curve.panel for curve in found))
-    height = -(-len(panels) // 2)
+    height = ceil(len(panels) / 2)
     figure = Figure((9, 3.4 * height), layout="constrained")
     grid = {panel: figure.add_subplot(height, 2, place) for place, panel in enumerate(panels, start=1)}
     for curve in found:

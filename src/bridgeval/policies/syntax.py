@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NoReturn
@@ -10,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..core.errors import PolicyError
+from ..core.process import ignoring_warnings
 from ..schema.lags import Lag
 from ..schema.limits import MAX_LAG
 
@@ -48,7 +48,7 @@ def parse_rule(text: str) -> ast.expr:
         raise PolicyError(f"A rule is text of at most {MAX_CHARACTERS:,} characters. Or use from_callable.")
     source = _TOKENS.sub(lambda m: m[1] or (" " if m[2] is None else f" col({m[2]!r}) "), text).strip()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise PolicyError(

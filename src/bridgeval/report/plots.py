@@ -178,9 +178,10 @@ def _positive_scale(axes: Axes) -> None:
 
 
 def _legend(axes: Axes) -> None:
-    handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
-    if handles:
-        axes.figure.legend(handles.values(), handles, loc="outside upper left", ncols=2)
+    handles, labels = axes.get_legend_handles_labels()
+    by_label = dict(zip(labels, handles, strict=True))  # each label once
+    if by_label:
+        axes.figure.legend(by_label.values(), by_label, loc="outside upper left", ncols=2)
 
 
 def _line(axes: Axes, steps: Any, values: Any, colour: str, label: str) -> None:
@@ -207,17 +208,20 @@ def _series(axes: Axes, diagnostics: Diagnostics, ylabel: str, series: Mapping[s
 
 def _intervals(rows: Mapping[str, Sequence[Estimate]], level: float) -> tuple[Figure, Axes]:
     """A label for each group of estimates, and a line for each estimate."""
-    ends = np.cumsum([len(group) + 0.8 for group in rows.values()])
+    heights = np.array([len(group) + 0.8 for group in rows.values()])
+    ends = heights.cumsum()
     figure, axes = _figure(1.2 + 0.2 * ends[-1])
-    centres = ends - [(len(group) + 0.8) / 2 for group in rows.values()]
+    centres = ends - heights / 2
     for centre, group in zip(centres, rows.values(), strict=True):
-        for y, found in zip(centre + np.arange(len(group)) - (len(group) - 1) / 2, group, strict=True):
+        offsets = np.arange(len(group)) - (len(group) - 1) / 2
+        for y, found in zip(centre + offsets, group, strict=True):
             method = found.method if isinstance(found, Result) else "logged"
             colour = METHOD_COLOURS[method]
             if found.identified:
                 axes.plot(found.interval(level), [y, y], color=colour, lw=1.8)
             if is_quoted(found):
-                axes.plot(found.value, y, "o", color=colour, ms=5, label=METHODS[method].label)
+                label = METHODS[method].label if isinstance(found, Result) else "mean logged return"
+                axes.plot(found.value, y, "o", color=colour, ms=5, label=label)
             else:
                 words, across = "this log cannot tell", axes.get_yaxis_transform()
                 axes.text(0.5, y, words, transform=across, ha="center", va="center", color=colour)

@@ -1,13 +1,16 @@
 """The look that all plots share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec
 
-from matplotlib import rc_context
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
+
+from ..core.process import SETTINGS_LOCK
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -32,10 +35,22 @@ _STYLE: Any = {
 }
 
 
+@contextmanager
+def rc_settings(settings: Any) -> Iterator[None]:
+    """Unlike `rc_context`, it restores only these keys, and so keeps what other threads set meanwhile."""
+    with SETTINGS_LOCK:
+        before = {key: rcParams[key] for key in settings}
+        try:
+            rcParams.update(settings)
+            yield
+        finally:
+            rcParams.update(before)
+
+
 def styled(plot: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
     @wraps(plot)
     def in_style(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Figure:
-        with rc_context(_STYLE):
+        with rc_settings(_STYLE):
             return plot(*arguments, **keywords)
 
     return in_style
@@ -46,7 +61,8 @@ def log_scale(axes: Axes) -> None:
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     if high < 5 * low:  # room for two labels at least
-        axes.set_ylim(low / (margin := (5 * low / high) ** 0.5), high * margin)
+        margin = (5 * low / high) ** 0.5
+        axes.set_ylim(low / margin, high * margin)
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
