@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import polars as pl
 import psutil
 import pytest
@@ -34,8 +35,12 @@ def run(plain, tmp_path, monkeypatch, capsys):
 
 def test_streaming_and_a_scheduler_give_the_answer_of_a_plain_file(run, client):
     expected = json.loads(run(f"evaluate log.csv {FLAGS} --horizon 1"))
+    security = client.security
+    credentials = {"client.cert": security.tls_client_cert, "client.key": security.tls_client_key}
+    credentials["ca-file"] = security.tls_ca_file
     for where in ("", "--part-rows 500 --scratch scratch", f"--scheduler {client.scheduler.address}"):
-        found = json.loads(run(f"evaluate log {FLAGS} --horizon 1 {where}"))
+        with dask.config.set({f"distributed.comm.tls.{key}": value for key, value in credentials.items()}):
+            found = json.loads(run(f"evaluate log {FLAGS} --horizon 1 {where}"))
         assert [found["value"], *found["interval"]] == pytest.approx(
             [expected["value"], *expected["interval"]]
         )

@@ -3,8 +3,8 @@
 Every value is the result of a task and none is scattered, so the scheduler can recompute what a worker loses.
 """
 
+import os
 import pickle
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from functools import cache, partial, reduce
 from importlib import import_module
 from itertools import groupby, islice
 from operator import getitem, itemgetter
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -23,6 +23,7 @@ from distributed import Client, Future, KilledWorker
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..core.errors import BridgevalError, SettingsError
+from ..core.process import ignoring_warnings
 from ..core.shards import Calls, Engine, add
 
 _Value = TypeVar("_Value")
@@ -36,11 +37,26 @@ class DaskEngine(Engine):
     def __init__(self, client: Any) -> None:
         if not isinstance(client, Client) or client.status != "running":
             raise SettingsError(f"client must be an open distributed.Client, not {client!r}.")
-        self._client: Any = client
+        self._connection, self._process = client, os.getpid()
         try:
             self._client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
             raise SettingsError("The Dask cluster has no workers. Start some, and try again.") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_process": None}  # a connection cannot be pickled, and the copy says so when it is used
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    @property
+    def _client(self) -> Any:
+        if self._process != os.getpid():
+            raise BridgevalError(
+                "A log on a Dask cluster can be used only by the process that read it. Read it again in this "
+                "one, run the calls in threads, or give all the policies to compare."
+            )
+        return self._connection
 
     def slots(self) -> int:
         return int(sum(self._client.nthreads().values()))
@@ -70,14 +86,16 @@ class DaskEngine(Engine):
         # The tree's shape depends on the number of parts alone, and so does the rounding.
         futures = self._submit(function, calls)
         while len(futures) > _FAN_IN:
-            futures = self._submit(_sum, [futures[i : i + _FAN_IN] for i in range(0, len(futures), _FAN_IN)])
+            branches = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
+            futures = self._submit(_sum, branches)
         result: _Value = _sum(*self._fetch(futures))
         return result
 
     def split(self, function: Callable[..., Sequence[Any]], counts: Sequence[int], calls: Calls) -> Calls:
         wholes = zip(self._submit(function, calls), counts, strict=True)
         picking = [(whole, index) for whole, count in wholes for index in range(count)]
-        picks = iter(self._finish(self._submit(getitem, picking, [index for _, index in picking])))
+        futures = self._submit(getitem, picking, groups=[index for _, index in picking])
+        picks = iter(self._finish(futures))
         return [list(islice(picks, count)) for count in counts]
 
     def _submit(
@@ -94,12 +112,12 @@ class DaskEngine(Engine):
                 "connections and locks out of it."
             ) from error
         # Dask expects tasks of the same name to take the same time.
-        name = getattr(getattr(function, "function", function), "__name__", "").strip("_<>").replace("_", "")
+        unbound = getattr(function, "function", function)
+        name = getattr(unbound, "__name__", "").strip("_<>").replace("_", "")
         stem = f"bridgeval-{name}-{uuid4().hex}"
         arguments = [[item if isinstance(item, Future) else _Held(item) for item in call] for call in calls]
         keys = [(f"{stem}-{group}", index) for index, group in enumerate(groups or [0] * len(calls))]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # its advice is to scatter
+        with ignoring_warnings("Sending large graph"):  # its advice is to scatter
             return list(self._client.map(run, arguments, key=keys, pure=False, **placement))
 
     def _finish(self, futures: list[Any]) -> list[Any]:

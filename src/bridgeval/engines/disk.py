@@ -1,6 +1,8 @@
-"""Holding parts in temporary files, so that only the part in use takes memory."""
+"""Holding parts in temporary files, so that only the part in use takes memory.
 
-import mmap
+A log can be pickled for another process of this machine. The copy borrows the files, and never removes them.
+"""
+
 import os
 import pickle
 import weakref
@@ -8,22 +10,17 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import reduce
-from io import BytesIO
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
-
-import numpy as np
-import polars as pl
+from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 from ..core.errors import FileError
 from ..core.parallel import each
 from ..core.shards import Calls, Engine, add
+from .scratch import ScratchFolder, no_room
 
 _Value = TypeVar("_Value")
 
-_ALIGNMENT = 64
 # Parts with less data than this have too few blocks of rows to occupy the cores, so they run side by side.
 _SMALL_BYTES = 2**23
 
@@ -32,14 +29,20 @@ class DiskEngine(Engine):
     """Keeps each value in a file of a private folder, for as long as its handle lives."""
 
     def __init__(self, scratch: str | os.PathLike[str] | None = None) -> None:
-        self._folder, self._numbers = private_folder(scratch), count()
-        weakref.finalize(self, self._folder.cleanup)
+        self._owned = ScratchFolder(scratch)
+        self._folder = self._owned.path
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_folder": self._folder}
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
 
     def apply(self, function: Callable[..., Any], calls: Calls) -> list[Any]:
         return list(_run(function, calls, self._store))
 
     def gather(self, function: Callable[..., _Value], calls: Calls) -> Iterable[_Value]:
-        return _run(function, calls, deepcopy)  # a view would keep its whole file open
+        return _run(function, calls, deepcopy)  # a view would keep its whole part in memory
 
     def total(self, function: Callable[..., _Value], calls: Calls) -> _Value:
         result: _Value = reduce(add, _run(function, calls, lambda value: value))
@@ -50,73 +53,45 @@ class DiskEngine(Engine):
 
     def _store(self, value: Any) -> "_Stored":
         try:
-            return _Stored(value, Path(self._folder.name, str(next(self._numbers))))
+            return _Stored(value, self._folder / uuid4().hex)  # other processes may write here too
         except OSError as error:
-            raise _no_room(self._folder.name, error) from error
-
-
-def private_folder(scratch: str | os.PathLike[str] | None) -> TemporaryDirectory[str]:
-    """A temporary folder on disk that only its owner can read."""
-    if scratch is None and "TMPDIR" not in os.environ and os.path.isdir("/var/tmp"):
-        scratch = "/var/tmp"  # many systems keep /tmp in memory
-    parent = None if scratch is None else os.path.abspath(os.path.expanduser(scratch))
-    try:
-        return TemporaryDirectory(prefix="bridgeval-", dir=parent, ignore_cleanup_errors=True)
-    except OSError as error:
-        raise _no_room(parent, error) from error
+            raise no_room(self._folder, error) from error
 
 
 def _run(function: Callable[..., Any], calls: Calls, finish: Callable[[Any], Any]) -> Iterable[Any]:
     def run(call: Sequence[Any]) -> Any:
-        return finish(function(*(held.load() if isinstance(held, _Stored) else held for held in call)))
+        arguments = [held.load() if isinstance(held, _Stored) else held for held in call]
+        return finish(function(*arguments))
 
     sizes = (sum(held.size for held in call if isinstance(held, _Stored)) for call in calls)
     return each(run, calls) if all(size < _SMALL_BYTES for size in sizes) else map(run, calls)
 
 
-def _no_room(folder: object, error: OSError) -> FileError:
-    return FileError(
-        f"Cannot keep temporary files in {folder or 'the temporary folder'}: {error.strerror or error}. "
-        "Set scratch to a folder with room for four times the uncompressed log."
-    )
-
-
 class _Stored:
-    """A pickle whose arrays follow it in the file, where they are mapped into memory and not read."""
+    """A value that is pickled in a file."""
 
     def __init__(self, value: Any, path: Path) -> None:
         self._path = path
-        weakref.finalize(self, _remove, path).atexit = False  # on exit the whole folder goes
-        stream, buffers = BytesIO(), list[pickle.PickleBuffer]()
-        _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
-        self._spans = []
+        weakref.finalize(self, _remove, path, os.getpid()).atexit = False  # on exit the whole folder goes
         with path.open("wb") as file:
-            for data in (stream.getbuffer(), *(buffer.raw() for buffer in buffers)):
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                self._spans.append(slice(file.tell(), file.tell() + data.nbytes))
-                file.write(data)
+            pickle.dump(value, file, protocol=5)
             self.size = file.tell()
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
     def load(self) -> Any:
-        with self._path.open("rb") as file:
-            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        head, *buffers = (mapped[span] for span in self._spans)
-        return pickle.loads(head, buffers=buffers)
+        try:
+            with self._path.open("rb") as file:
+                return pickle.load(file)
+        except FileNotFoundError as error:
+            raise FileError(
+                f"This log's temporary files in {self._path.parent} are gone. They last only while the "
+                "process that read the log keeps it. Read the log again."
+            ) from error
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):  # Windows keeps a file that is still mapped
-        path.unlink()
-
-
-class _Pickler(pickle.Pickler):
-    """Turns into plain buffers the arrays and columns that would otherwise be copied on every load."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is np.ndarray and not value.flags.forc:
-            return value.copy(order="K").__reduce_ex__(5)
-        if isinstance(value, pl.DataFrame):
-            return pl.DataFrame, (value.get_columns(),)
-        if isinstance(value, pl.Series) and value.dtype in (pl.Float64, pl.Int64) and not value.has_nulls():
-            return pl.Series, (value.name, value.to_numpy())
-        return NotImplemented
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a fork inherits the finalizer, but not the file
+        with suppress(OSError):
+            path.unlink()

@@ -12,6 +12,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..core.errors import FileError
+from ..core.signals import FROM_TERMINAL
 from ..estimator.methods import MethodName
 from ..evaluation.api import evaluate
 from ..results.exports import write_csv
@@ -39,10 +40,8 @@ def run_grid(
 ) -> pl.DataFrame:
     """A row for each cell, run and method. The CSV file at `path` keeps every finished run."""
     saved = _read(path)
-    done, truths = (
-        set(saved.select("episodes", "horizon", "run").rows()),
-        dict(saved["horizon", "truth"].rows()),
-    )
+    done = set(saved.select("episodes", "horizon", "run").rows())
+    truths = dict(saved["horizon", "truth"].rows())
     wanted = [(*cell, run) for run in range(runs) for cell in cells]
     tasks = [task for task in wanted if task not in done]
     horizons = sorted({cell.horizon for cell in cells} - set(truths))
@@ -74,14 +73,16 @@ def _estimates(task: tuple[int, int, int]) -> list[tuple[Any, ...]]:
     episodes, horizon, run = task
     world = Paper()
     # Each cell has logs of its own, so that the errors of cells are independent.
-    log, policy = world.episodes(episodes, horizon, (run * 10_000 + episodes) * 100 + horizon), world.policy
+    seed = (run * 10_000 + episodes) * 100 + horizon
+    log, policy = world.episodes(episodes, horizon, seed), world.policy
     results = [evaluate(log, policy, method=method) for method in METHODS]
     return [(*task, result.method, result.value, result.identified) for result in results]
 
 
 def _start_worker() -> None:
     threadpool_limits(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops the pool
+    for number in FROM_TERMINAL:  # these are for the parent, which stops the pool
+        signal.signal(number, signal.SIG_IGN)
 
 
 @contextmanager
