@@ -37,7 +37,7 @@ def test_the_ranking_and_the_differences_go_to_csv(cli):
     [
         ("", "No policy is given"),
         ("--always 1 --policy-columns p0", "NAME=VALUE"),
-        ("--always 1 --csv log.csv", "overwrite the input"),
+        ("--always 1 --csv log.csv", "overwrite the log"),
         ("--always 1 --csv a.csv --differences a.csv", "overwrite the --csv file"),
         ("--always 1 --report absent/page.html", "no folder"),
     ],

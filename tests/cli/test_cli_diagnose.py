@@ -29,4 +29,4 @@ def test_a_report_leaves_the_answer_as_it_was(cli, command):
     line = f"{command} log.csv {cli.roles} --always 1 --short-episodes ended"
     assert cli.json(f"{line} --report page.html") == cli.json(line)
     page = Path("page.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("log.csv", "short_episodes", "would earn"))
+    assert all(text in page for text in ("short_episodes", "would earn"))

@@ -1,12 +1,10 @@
 from dataclasses import fields
-from typing import get_args
 
 import polars as pl
 import pytest
 
 import bridgeval as bv
-from bridgeval.cli import options
-from bridgeval.estimator.settings import KERNELS, Options
+from bridgeval.estimator.settings import Settings
 
 ROLES = bv.simulate.WORLDS["linear"].roles
 
@@ -46,9 +44,11 @@ def test_tuning_reaches_the_estimator(cli):
     assert answer["value"] == library_value(cli.table, bv.Policy.always(1), **tuning)
 
 
-def test_every_setting_of_the_library_has_a_flag():
-    assert {field.name for field in fields(options.Settings)} == {*Options.__annotations__, "level"}
-    assert get_args(options.Kernel) == tuple(KERNELS)
+def test_every_setting_of_the_library_has_a_flag_with_its_help(cli):
+    text = " ".join(cli.output("evaluate --help").replace("│", " ").split())
+    for option in fields(Settings):
+        assert f"--{option.name.replace('_', '-')} " in text
+        assert option.metadata["meaning"] in text
 
 
 def test_a_spreadsheets_export_gives_the_same_answer(cli):
@@ -117,7 +117,7 @@ def test_a_saved_result_loads(cli):
         ("--always 1 --colour", "evaluate --help"),
         ("--always 1 --pattern x", "Add --wide"),
         ("--always 1 --save absent/fit.npz", "no folder"),
-        ("--always 1 --save log.csv", "overwrite the input"),
+        ("--always 1 --save log.csv", "overwrite the log"),
     ],
 )
 def test_bad_flags_exit_with_2(cli, flags, message):

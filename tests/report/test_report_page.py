@@ -38,7 +38,9 @@ def test_the_page_is_whole_and_labels_stay_text(tmp_path):
     table = WORLD.table(800, 2).rename({"w0": "<u>lab</u>"}).with_columns(pl.format("<s>{}", "episode"))
     log = bv.Episodes.from_frame(table, **WORLD.roles | {"reward_proxy": "<u>lab</u>"})
     policies = dict(zip(names, map(bv.Policy.always, (0, 1)), strict=True))
-    found = bv.write_report(tmp_path / "page.html", log, policies, discount=0.875, source={"file": "<em>"})
+    found = bv.write_report(
+        tmp_path / "page.html", log, policies, discount=0.875, source={"file": "<em>"}, include_ids=True
+    )
     page = Page(tmp_path / "page.html")
 
     assert found.name == names[1]

@@ -4,10 +4,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BridgevalError
+from ..core.signals import on_stop
 from .compare import compare
 from .demo import demo
 from .diagnose import diagnose
@@ -33,10 +35,10 @@ for command in (compare, demo, diagnose, evaluate, experiment, inspect, simulate
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    # A job scheduler's kill then removes temporary files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments)
+        # A closed terminal or a job scheduler's kill then removes drafts and stops workers, as Ctrl-C does.
+        with on_stop(signal.default_int_handler):
+            app(arguments)
         sys.stdout.flush()
     except CycloptsError as error:
         usage = " ".join(["bridgeval", *(error.command_chain or ()), "--help"])
@@ -46,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"Error: {name_flags(str(error))}")
         return 2
     except KeyboardInterrupt:
-        tell("Interrupted.")
+        with suppress(OSError):  # the terminal may be gone
+            tell("Interrupted.")
         return 130
     except BrokenPipeError:
         # The reader has gone, as with `| head`; Python must not flush to it again on exit.

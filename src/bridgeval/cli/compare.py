@@ -1,23 +1,39 @@
 """`bridgeval compare`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from .config import read_study
-from .job import Job, Json, Report
-from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings, split_items, split_pairs
+from .job import start_job
+from .options import (
+    SUMMARY_ONLY,
+    ColumnOptions,
+    Config,
+    FileOptions,
+    LogPath,
+    Outputs,
+    PolicyOptions,
+    SettingOptions,
+    as_typed,
+    split_items,
+    split_pairs,
+)
 from .output import name_flags, show
 
 
-def _repeated(metavar: str, read: Callable[..., Any] = lambda _, tokens: tokens[0].value) -> Parameter:
+def _repeated(metavar: str, read: Callable[..., Any] = as_typed) -> Parameter:
     """A flag that gives one more policy each time: what was typed, and what it means."""
+
+    def convert(kind: object, tokens: Sequence[Token]) -> list[tuple[str, Any]]:
+        return [(token.value, read(kind, [token])) for token in tokens]
+
     return Parameter(
-        converter=lambda kind, tokens: [(token.value, read(kind, [token])) for token in tokens],
+        converter=convert,
         metavar=metavar,
         n_tokens=1,
         json_list=False,
@@ -46,17 +62,16 @@ class Candidates:
 
 
 def compare(
-    log: Log = None,
+    log: LogPath = None,
     /,
     *,
     config: Config = None,
-    as_json: Json = False,
     csv: Path | None = None,
     differences: Path | None = None,
-    report: Report = None,
-    columns: Columns | None = None,
+    outputs: Outputs = SUMMARY_ONLY,
+    columns: ColumnOptions | None = None,
     candidates: Candidates | None = None,
-    settings: Settings | None = None,
+    settings: SettingOptions | None = None,
     file: FileOptions | None = None,
 ) -> None:
     """Rank policies and the logging policy, with intervals that all hold together.
@@ -68,11 +83,11 @@ def compare(
     study = read_study(config).with_flags(log, file, columns, settings)
     study = replace(study, policies=study.policies | (candidates or Candidates()).by_name())
     policies = study.make_policies(None, None)
-    job = Job.of(study, config, csv=csv, differences=differences, report=report)
-    comparison = job.compare(policies, report, as_json)
-    ranking = comparison.ranking(job.level)
-    if csv is not None:
-        ranking.to_csv(csv)
-    if differences is not None:
-        ranking.differences_to_csv(differences)
-    show(json.dumps(comparison.to_dict(job.level)) if as_json else name_flags(ranking.summary()))
+    with start_job(study, config, outputs, csv=csv, differences=differences) as job:
+        comparison = job.compare(policies)
+        ranking = comparison.ranking(job.level)
+        if csv is not None:
+            ranking.to_csv(csv)
+        if differences is not None:
+            ranking.differences_to_csv(differences)
+        show(json.dumps(comparison.to_dict(job.level)) if outputs.json else name_flags(ranking.summary()))

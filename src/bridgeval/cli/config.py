@@ -5,16 +5,23 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from os.path import expanduser
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from ..core.errors import FileError, SettingsError
-from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
+from .options import ColumnOptions, FileOptions, Format, PolicyOptions, SettingOptions, given
 from .study import Study
 
 _Options = TypeVar("_Options")
-_SECTIONS = {"file": Format, "columns": Columns, "settings": Settings, "policy": PolicyOptions}
-_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+_SECTIONS = {"file": Format, "columns": ColumnOptions, "settings": SettingOptions, "policy": PolicyOptions}
+# Pydantic's kinds of fault, in the terms of TOML.
+_EXPECTED = {
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a [list]",
+    "dict_type": "a table",
+}
 
 
 def read_study(path: Path | None) -> Study:
@@ -50,8 +57,8 @@ def _study(document: dict[str, Any], folder: Path) -> Study:
     return Study(
         log=folder / expanduser(log) if log else None,
         file=FileOptions(**given(_section(Format, document.get("file", {}), "file"))),
-        columns=_section(Columns, document.get("columns", {}), "columns"),
-        settings=_section(Settings, document.get("settings", {}), "settings"),
+        columns=_section(ColumnOptions, document.get("columns", {}), "columns"),
+        settings=_section(SettingOptions, document.get("settings", {}), "settings"),
         policies=policies,
     )
 
@@ -78,34 +85,21 @@ def _check_keys(table: dict[str, Any], known: Collection[str], place: str) -> No
 
 
 def _checked(value: Any, hint: Any, key: str) -> Any:
-    if not _fits(value, hint):
-        if isinstance(value, str) and "," not in value and _fits([value], hint):  # one name needs no brackets
-            return [value]
-        raise SettingsError(f"{key} cannot be {value!r}. Make it {_describe(hint)}.")
+    from pydantic import TypeAdapter, ValidationError
+
+    if hint == list[str] | None and isinstance(value, str) and "," not in value:
+        return [value]  # one name needs no brackets
+    try:
+        TypeAdapter(hint).validate_python(value, strict=True)
+    except ValidationError as error:
+        faults = error.errors()
+        # A fault inside a list or a table says more than that the whole is of another type.
+        culprit = max(faults, key=lambda fault: len(fault["loc"]))["input"]
+        remedies = dict.fromkeys(
+            _EXPECTED.get(fault["type"], fault["msg"].removeprefix("Input should be "))
+            for fault in faults
+            if fault["input"] == culprit
+        )
+        verb = "be" if culprit == value else "hold"
+        raise SettingsError(f"{key} cannot {verb} {culprit!r}. Make it {', or '.join(remedies)}.") from error
     return value
-
-
-def _fits(value: object, hint: Any) -> bool:
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        return any(_fits(value, part) for part in parts)
-    if origin is Literal:
-        return value in parts
-    if origin is list:
-        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
-    return hint in (Any, type(value)) or (hint is float and type(value) is int)
-
-
-def _describe(hint: Any) -> str:
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        implied = {type(None), int} if float in parts else {type(None)}
-        return ", or ".join(_describe(part) for part in parts if part not in implied)
-    if origin is Literal:
-        return f"one of {str(list(parts))[1:-1]}"
-    if origin in (list, dict):
-        items = "" if parts[-1] is Any else f" whose values are each {_describe(parts[-1])}"
-        return ("a [list]" if origin is list else "a table") + items
-    return _KINDS[hint]

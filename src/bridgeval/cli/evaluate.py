@@ -3,25 +3,36 @@
 import json
 from pathlib import Path
 
+import bridgeval as bv
+
 from ..core.errors import SettingsError
 from .config import read_study
-from .job import Job, Json, PolicyName, Report
-from .options import Columns, Config, FileOptions, Log, PolicyOptions, Settings
+from .job import start_job
+from .options import (
+    SUMMARY_ONLY,
+    ColumnOptions,
+    Config,
+    FileOptions,
+    LogPath,
+    Outputs,
+    PolicyName,
+    PolicyOptions,
+    SettingOptions,
+)
 from .output import name_flags, show
 
 
 def evaluate(
-    log: Log = None,
+    log: LogPath = None,
     /,
     *,
     config: Config = None,
     policy: PolicyName = None,
-    as_json: Json = False,
-    report: Report = None,
+    outputs: Outputs = SUMMARY_ONLY,
     save: Path | None = None,
-    columns: Columns | None = None,
+    columns: ColumnOptions | None = None,
     policy_options: PolicyOptions | None = None,
-    settings: Settings | None = None,
+    settings: SettingOptions | None = None,
     file: FileOptions | None = None,
 ) -> None:
     """Estimate a policy's value from a log, with an interval.
@@ -31,17 +42,23 @@ def evaluate(
     """
     study = read_study(config).with_flags(log, file, columns, settings)
     policies = study.make_policies(policy_options, policy)
-    job = Job.of(study, config, save=save, report=report)
     if save is not None and len(policies) > 1:
         raise SettingsError("--save writes one result, but the study has several. Pick one with --policy.")
-    results, level = job.compare(policies, report, as_json), job.level
-
-    if len(results) == 1:
-        (result,) = results.values()
+    with start_job(study, config, outputs, save=save) as job:
+        results = job.compare(policies)
         if save is not None:
+            (result,) = results.values()
             result.save(save)
-        show(json.dumps(result.to_dict(level)) if as_json else name_flags(result.summary(level)))
-    elif as_json:
-        show(json.dumps({"policies": {name: result.to_dict(level) for name, result in results.items()}}))
-    else:
-        show("\n\n".join(f"== {name} ==\n{name_flags(r.summary(level))}" for name, r in results.items()))
+        show(_as_json(results, job.level) if outputs.json else _as_text(results, job.level))
+
+
+def _as_json(results: "bv.Comparison", level: float) -> str:
+    by_name = {name: result.to_dict(level) for name, result in results.items()}
+    return json.dumps(next(iter(by_name.values())) if len(by_name) == 1 else {"policies": by_name})
+
+
+def _as_text(results: "bv.Comparison", level: float) -> str:
+    by_name = {name: name_flags(result.summary(level)) for name, result in results.items()}
+    if len(by_name) == 1:
+        return next(iter(by_name.values()))
+    return "\n\n".join(f"== {name} ==\n{summary}" for name, summary in by_name.items())

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ..core.errors import FileError, SettingsError
-from ..core.writing import atomic_write
+from ..core.writing import atomic_write, check_output
 from .output import align, progress_bar, show
 
 
@@ -31,8 +31,12 @@ def experiment(
     from ..results.exports import write_csv
 
     workers = (os.cpu_count() or 1) if workers is None else workers
-    limits = ("runs", runs, 2), ("workers", workers, 1), ("max-horizon", max_horizon, 1)
-    for flag, number, least in (*limits, ("max-episodes", max_episodes, 512)):
+    for flag, number, least in (
+        ("runs", runs, 2),
+        ("workers", workers, 1),
+        ("max-horizon", max_horizon, 1),
+        ("max-episodes", max_episodes, 512),
+    ):
         if number < least:
             raise SettingsError(f"--{flag} must be at least {least}, not {number}.")
     folder = Path(os.path.expanduser(folder))
@@ -40,6 +44,8 @@ def experiment(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FileError(f"Cannot make the folder {folder}: {error.strerror}. Give another path.") from error
+    for name in ("runs.csv", "errors.csv", "errors.png"):
+        check_output(folder / name)
 
     cells = [cell for cell in GRID if cell.horizon <= max_horizon and cell.episodes <= max_episodes]
     with progress_bar() as progress:

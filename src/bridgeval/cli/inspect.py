@@ -1,16 +1,16 @@
 """`bridgeval inspect`."""
 
 from .config import read_study
-from .options import Columns, Config, FileOptions, Log
+from .options import ColumnOptions, Config, FileOptions, LogPath
 from .output import show
 
 
 def inspect(
-    log: Log = None,
+    log: LogPath = None,
     /,
     *,
     config: Config = None,
-    columns: Columns | None = None,
+    columns: ColumnOptions | None = None,
     file: FileOptions | None = None,
 ) -> None:
     """Show a log's columns, episode lengths and actions, and print a study file to start from.

@@ -5,11 +5,18 @@ None means "not given", so that a study file or the library's own default applie
 
 import csv
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import Field, dataclass, fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
+
+from ..estimator.methods import PROXIMAL
+from ..estimator.settings import Settings
+
+
+def as_typed(_: object, tokens: Sequence[Token]) -> str:
+    return tokens[0].value
 
 
 def split_items(_: object, tokens: Sequence[Token]) -> list[str]:
@@ -63,14 +70,16 @@ def _flags(title: str, place: int) -> Parameter:
     return Parameter(name="*", group=Group(title, sort_key=place))
 
 
-Log = Annotated[
+LogPath = Annotated[
     Path | None,
     Parameter(help="A CSV, TSV, Parquet, Excel or JSON Lines file, or a Parquet folder; or see --config."),
 ]
 Config = Annotated[
     Path | None, Parameter(help="A TOML study file with any of these options. Flags override it.")
 ]
-Kernel = Literal["gaussian", "matern", "polynomial", "linear"]
+PolicyName = Annotated[
+    str | None, Parameter(metavar="NAME", help="Use only this one of the study file's policies.")
+]
 _TUNING = Parameter(group=Group("Tuning (automatic unless given)", sort_key=4))
 _LARGE = Parameter(group=Group("Large logs", sort_key=6))
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
@@ -79,7 +88,7 @@ ColumnList = Annotated[list[str] | None, _packed(split_items, "COLUMN,...")]
 
 @_flags("Columns", 1)
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class ColumnOptions:
     episode: Column = None
     """Episode ids. Leave out this and --step for one decision per row."""
     step: Column = None
@@ -123,7 +132,7 @@ class Columns:
 class PolicyOptions:
     always: Annotated[
         str | int | float | bool | None,
-        Parameter(metavar="ACTION", converter=lambda _, tokens: tokens[0].value),
+        Parameter(metavar="ACTION", converter=as_typed),
     ] = None
     """Take this action at every step."""
     rule: Annotated[str | None, Parameter(metavar="EXPR", allow_leading_hyphen=True)] = None
@@ -138,39 +147,31 @@ class PolicyOptions:
     """With this probability, take a uniformly random action instead of the rule's."""
 
 
+def _as_flag(option: Field[Any]) -> tuple[str, Any, None]:
+    """One of the estimator's settings, as a field that is None unless given."""
+    kind: Any = option.metadata["written"] or option.type
+    meaning = option.metadata["meaning"]
+    has_default = option.default is not None and option.default is not False
+    extras = [Parameter(help=f"{meaning} [default: {option.default}]" if has_default else meaning)]
+    if option.name in PROXIMAL.options:
+        extras.append(_TUNING)
+    if kind == bool | None:  # neither on nor off is the default
+        extras.append(Parameter(negative="--no-" + option.name.replace("_", "-")))
+    if kind == list[float]:
+        extras += [_packed(_two_numbers, "LOW,HIGH"), Parameter(allow_leading_hyphen=True)]
+    return option.name, Annotated[kind | None, *extras], None
+
+
+_EstimatorFlags = make_dataclass(
+    "_EstimatorFlags", map(_as_flag, fields(Settings)), frozen=True, kw_only=True
+)
+
+
 @_flags("Settings", 3)
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    method: Literal["proximal", "paper", "2sls", "fqe"] | None = None
-    """The estimator; proximal by default."""
-    discount: float | None = None
-    """The weight of each step's reward relative to the step before; 1 by default."""
-    stationary: bool | None = None
-    """The process does not change over time, so fit every step on the rows of all steps."""
+class SettingOptions(_EstimatorFlags):  # type: ignore[misc, valid-type]
     level: float | None = None
-    """The interval's confidence level; 0.95 by default."""
-    reward_range: Annotated[
-        list[float] | None, _packed(_two_numbers, "LOW,HIGH"), Parameter(allow_leading_hyphen=True)
-    ] = None
-    """Bounds on one step's reward, which limit the interval."""
-    seed: int | None = None
-    """The seed of the estimator's random choices; 0 by default."""
-    device: str | None = None
-    """Where to compute, such as cpu or cuda."""
-    bridge_space: Annotated[Kernel | None, _TUNING] = None
-    """The kernel of the bridge functions."""
-    instrument_space: Annotated[Kernel | None, _TUNING] = None
-    """The kernel of the instruments."""
-    landmarks: Annotated[int | Literal["all"] | None, _TUNING] = None
-    """The number of rows on which kernel features are centred."""
-    penalty: Annotated[float | None, _TUNING] = None
-    """The penalty on the bridge functions."""
-    instrument_penalty: Annotated[float | None, _TUNING] = None
-    """The penalty on the instruments."""
-    weight_penalty: Annotated[float | None, _TUNING] = None
-    """The penalty on the weights behind the interval."""
-    screening: Annotated[bool | None, _TUNING, Parameter(negative="--no-screening")] = None
-    """Focus the kernel on the columns that matter."""
+    """The interval's confidence level. [default: 0.95]"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,7 +205,25 @@ class FileOptions(Format):
     """About how many rows to work on at a time; fewer take less memory."""
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """What every command that fits can give. These are flags only, so that a study file writes nothing."""
+
+    json: bool = False
+    """Print one JSON object instead of the summary."""
+    report: Path | None = None
+    """Write a self-contained HTML page with the diagnostics."""
+    report_ids: bool = False
+    """Let the report name the most influential episodes by id, and give the log's path."""
+
+
+SUMMARY_ONLY = Outputs()
+
+
 def given(options: Any, group: type[Any] | None = None) -> dict[str, Any]:
     """The options that were set, as keyword arguments; all of them, or those of a base class."""
-    names = () if options is None else (option.name for option in fields(group or type(options)))
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
+    if options is None:
+        return {}
+    values = {option.name: getattr(options, option.name) for option in fields(group or type(options))}
+    return {name: value for name, value in values.items() if value is not None}

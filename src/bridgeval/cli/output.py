@@ -11,11 +11,11 @@ from typing import TextIO
 from rich.cells import cell_len
 
 from ..core.text import printable
-from .options import Columns, FileOptions, Settings
+from .options import ColumnOptions, FileOptions, SettingOptions
 
 _QUIET_SECONDS = 1.0
 
-_NAMES = [option.name for group in (Columns, FileOptions, Settings) for option in fields(group)]
+_NAMES = [option.name for group in (ColumnOptions, FileOptions, SettingOptions) for option in fields(group)]
 _ANY, _COMPOUND = "|".join(_NAMES), "|".join(name for name in _NAMES if "_" in name)
 _KEYWORD = re.compile(
     rf"""(?<!\w)'[^'\n]*' | "[^"\n]*"          # the user's own text, matched so that it stays as it is
@@ -30,7 +30,8 @@ def show(text: str, stream: TextIO | None = None) -> None:
     """Print an answer to standard output."""
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    encodable = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+    print(encodable, file=stream, flush=True)
 
 
 def tell(text: str) -> None:
@@ -44,7 +45,8 @@ def name_flags(message: str) -> str:
     def respell(found: re.Match[str]) -> str:
         if found.lastindex is None:
             return found[0]
-        return "--" + found[found.lastindex].replace("_", "-") + (" " if found[0].endswith("=") else "")
+        flag = "--" + found[found.lastindex].replace("_", "-")
+        return f"{flag} " if found[0].endswith("=") else flag
 
     return _KEYWORD.sub(respell, message)
 

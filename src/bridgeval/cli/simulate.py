@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
 
 import bridgeval as bv
@@ -23,6 +24,7 @@ WorldName = Literal[
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 _BATCH_CELLS = 10_000_000
+_TRUTH_ROWS, _TRUTH_EPISODES = 10_000_000, 500_000
 
 
 def simulate(
@@ -39,7 +41,8 @@ def simulate(
     """
     process = bv.simulate.WORLDS[world]
     rows = write_log(process, out, episodes, horizon, seed)
-    truth = process.value(horizon, episodes=min(500_000, max(10_000_000 // horizon, 1000)))
+    affordable = max(_TRUTH_ROWS // horizon, 1000)
+    truth = process.value(horizon, episodes=min(affordable, _TRUTH_EPISODES))
     show(
         f"Wrote {rows:,} rows to {out}.\n"
         f"The target policy's true value is {truth:.3f} (Monte Carlo error {truth.stderr:.3f}). "
@@ -64,7 +67,8 @@ def write_log(world: "World", out: Path, episodes: int, horizon: int, seed: int 
 
 
 def _batches(world: "World", episodes: int, horizon: int, seed: int) -> Iterator["pl.DataFrame"]:
-    size = max(_BATCH_CELLS // world.table(1, 1).width // max(horizon, 1), 1)
+    episode_cells = world.table(1, 1).width * max(horizon, 1)
+    size = max(_BATCH_CELLS // episode_cells, 1)
     for number, start in enumerate(range(0, max(episodes, 1), size)):  # `table` refuses bad sizes
         # Far from any seed that a user would give, so that two logs share no batch.
         table = world.table(min(size, episodes - start), horizon, seed + (number << 64))
@@ -75,10 +79,10 @@ def _write(batches: Iterable["pl.DataFrame"], path: Path, suffix: str) -> int:
     import polars as pl
 
     rows, pieces = 0, list[Path]()
-    with path.open("wb") as file:
+    with path.open("wb") as file, TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
         for batch in batches:
             if suffix == ".parquet":  # which cannot be appended to
-                pieces.append(path.with_name(f"{path.name}.{len(pieces)}"))
+                pieces.append(Path(folder, str(len(pieces))))
                 batch.write_parquet(pieces[-1], compression="uncompressed")
             elif suffix == ".jsonl":
                 batch.write_ndjson(file)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -16,7 +15,7 @@ import bridgeval as bv
 from ..core.errors import SettingsError
 from ..core.shards import total
 from .interrupts import repeat_lost_interrupts
-from .options import Columns, FileOptions, Format, PolicyOptions, Settings, given
+from .options import ColumnOptions, FileOptions, Format, PolicyOptions, SettingOptions, given
 from .output import tell
 
 if TYPE_CHECKING:
@@ -32,16 +31,16 @@ _POLICY_KINDS = "--always, --rule, --policy-columns or --sequence"
 class Study:
     log: Path | None = None
     file: FileOptions = field(default_factory=FileOptions)
-    columns: Columns = field(default_factory=Columns)
-    settings: Settings = field(default_factory=Settings)
+    columns: ColumnOptions = field(default_factory=ColumnOptions)
+    settings: SettingOptions = field(default_factory=SettingOptions)
     policies: dict[str, PolicyOptions] = field(default_factory=dict)
 
     def with_flags(
         self,
         log: Path | None,
         file: FileOptions | None,
-        columns: Columns | None,
-        settings: Settings | None = None,
+        columns: ColumnOptions | None,
+        settings: SettingOptions | None = None,
     ) -> Study:
         return replace(
             self,
@@ -78,7 +77,9 @@ class Study:
         extends = self.settings.stationary and self.columns.horizon is not None
         return given(self.settings) | ({"horizon": self.columns.horizon} if extends else {})
 
-    def read_episodes(self) -> Log:
+    @contextmanager
+    def open_episodes(self) -> Iterator[Log]:
+        """The log, for as long as the cluster that may hold it."""
         roles = given(self.columns)
         if self.settings.stationary:
             roles.pop("horizon", None)
@@ -91,15 +92,13 @@ class Study:
         if "pattern" in roles and not wide:
             raise SettingsError("--pattern describes the column names of a wide table. Add --wide.")
         read: Callable[..., Log] = bv.Episodes.from_wide if wide else bv.Episodes.from_frame
-        with ExitStack() as stack:
-            client = stack.enter_context(self.open_client())
+        with self.open_client() as client:
             episodes = read(
                 table, **roles, client=client, part_rows=self.file.part_rows, scratch=self.file.scratch
             )
-            if client is not None:  # the cluster lasts as long as anything can use it, and no longer
-                weakref.finalize(episodes.parts.engine, stack.pop_all().close)
-        _tell_reading(episodes)
-        return episodes
+            del table  # the fit needs the memory
+            _tell_reading(episodes)
+            yield episodes
 
     def make_policies(self, flags: PolicyOptions | None, name: str | None) -> dict[str, bv.Policy]:
         """The policy that the flags define; otherwise the file's, or only the one called `name`."""

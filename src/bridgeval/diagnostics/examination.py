@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from ..episodes.log import Log
 from ..episodes.sampling import draw_episodes
 from ..estimator.forward import WeightedStep
 from ..estimator.methods import FQE, PROXIMAL, MethodName
-from ..estimator.settings import Options, Settings
+from ..estimator.settings import Settings
 from ..estimator.timeline import Transitions
 from ..estimator.weights import Weighted
 from ..evaluation.api import check_arguments, conclude
@@ -42,7 +42,7 @@ def diagnose(
     *,
     horizon: float | None = None,
     progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Diagnostics:
     """Evaluate `policy`, and check what the answer rests on. The options are those of `evaluate`."""
     return examine(episodes, {"policy": policy}, None, Settings.of(options), horizon, progress)

@@ -27,17 +27,18 @@ def influence(result: Result, influential: pl.DataFrame) -> Finding:
         )
     if not result.identified:
         return unavailable("influence", _NO_ANSWER, _SEE_CAUSE)
-    episode, shift = influential.row(0)
+    shift, named = influential["shift"][0], "episode" in influential.columns  # a report leaves out the ids
+    ids = influential["episode"][:3].to_list() if named else []
     figure, direction = _in_stderrs(shift, result), "raise" if shift > 0 else "lower"
+    episode = f"episode, {str(ids[0])!r}," if named else "episode"
     verdict = (
-        f"No episode moves the estimate more than {str(episode)!r}. Leaving it out would {direction} "
-        f"it by about {brief(abs(shift))}, or {figure:.2f} standard errors."
+        f"Leaving out the most influential {episode} would {direction} the estimate by about "
+        f"{brief(abs(shift))}, or {figure:.2f} standard errors."
     )
     if figure < 0.5:
         return Finding("influence", "fine", figure, verdict, NOTHING)
-    advice = (
-        f"Check the records of {listing(map(str, influential['episode'][:3]))}. Do not drop correct ones."
-    )
+    records = listing(map(str, ids)) if named else "the episodes that diagnose names"
+    advice = f"Check the records of {records}. Do not drop correct ones."
     return Finding("influence", "caution", figure, verdict, advice)
 
 

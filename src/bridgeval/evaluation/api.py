@@ -1,7 +1,7 @@
 """The entry points: from episodes and policies to results."""
 
 from collections.abc import Mapping
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..core.shards import apply, total
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
 from ..estimator.backward import Fit
-from ..estimator.settings import Options, Settings
+from ..estimator.settings import Settings
 from ..estimator.timeline import Timeline
 from ..inference.assessment import Valuation
 from ..policies.policy import Policy
@@ -29,7 +29,7 @@ def evaluate(
     *,
     horizon: float | None = None,
     progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Result:
     """Estimate the mean discounted return that `policy` would earn.
 
@@ -54,7 +54,7 @@ def compare(
     *,
     horizon: float | None = None,
     progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Comparison:
     """Evaluate named policies on one log, for paired differences. The options are those of `evaluate`."""
     check_arguments(episodes, policies)

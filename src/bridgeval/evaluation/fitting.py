@@ -14,6 +14,7 @@ from ..core.arrays import Floats
 from ..core.devices import Device
 from ..core.errors import SettingsError
 from ..core.parallel import on_all_cores
+from ..core.scalars import plain
 from ..core.shards import Shards, apply, split
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
@@ -65,7 +66,7 @@ def fit(
     Device(settings.device).put(np.empty(0))  # an absent device is refused before any work
     if progress is not None and not callable(progress):
         raise SettingsError(f"progress must be a function of (done, total), not {progress!r}.")
-    episodes, horizon = _settle_horizon(episodes, horizon, settings)
+    episodes, horizon = _settle_horizon(episodes, plain(horizon), settings)
     episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary, horizon=horizon)
     timeline = Timeline.of(episodes, horizon, settings.stationary)
     check_log(timeline, settings)

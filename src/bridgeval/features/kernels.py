@@ -10,6 +10,7 @@ from ..core.arrays import Floats
 from ..core.devices import Array, beside, namespace
 from ..core.errors import SettingsError
 from ..core.linalg import invert, squares
+from ..core.scalars import make_fields_plain
 
 
 def squared_distances(landmarks: Floats, points: Array, factor: float = 1.0) -> Array:
@@ -32,6 +33,7 @@ class Gaussian:
     bandwidth: float | None = None
 
     def __post_init__(self) -> None:
+        make_fields_plain(self)
         _check_bandwidth(self.bandwidth)
 
     def __call__(self, landmarks: Floats, points: Array) -> Array:
@@ -47,6 +49,7 @@ class Matern:
     smoothness: float = 2.5
 
     def __post_init__(self) -> None:
+        make_fields_plain(self)
         _check_bandwidth(self.bandwidth)
         if self.smoothness not in (0.5, 1.5, 2.5):
             raise SettingsError(f"smoothness must be 0.5, 1.5 or 2.5, not {self.smoothness!r}.")
@@ -65,6 +68,7 @@ class Polynomial:
     degree: int = 3
 
     def __post_init__(self) -> None:
+        make_fields_plain(self)
         _check_bandwidth(self.bandwidth)
         if self.degree not in range(1, 9):
             raise SettingsError(f"degree must be a whole number from 1 to 8, not {self.degree!r}.")

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from ..core.errors import FileError
+from ..core.writing import protect_log
 from ..tables.dtypes import Types, common_types, recast
 from .cells import type_columns
 
@@ -67,6 +68,7 @@ class Parquet:
                 schemas.insert(-1, _scan(file).collect_schema())
                 rows = _scan(file).select(pl.len()).collect().item()
             spans.append(_Span(file, 0, rows, constants.row(index, named=True) if constants.width else {}))
+        protect_log(root)
         return cls(spans, common_types(schemas))
 
     def __len__(self) -> int:

@@ -12,6 +12,8 @@ import charset_normalizer
 import polars as pl
 
 from ..core.errors import FileError, SettingsError
+from ..core.scalars import plain
+from ..core.writing import protect_log
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet
@@ -47,6 +49,7 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise SettingsError(f"`decimal` must be '.' or ',', not {decimal!r}.")
+    header_row = plain(header_row)
     if header_row is not None and header_row < 1:
         raise SettingsError(f"`header_row` counts from 1, so it cannot be {header_row}.")
     marks = [missing_marks] if isinstance(missing_marks, str) else list(missing_marks)
@@ -58,6 +61,7 @@ def read_table(
     if os.path.isdir(source):
         folder = Parquet.open(source)
         return folder[list(folder.schema)]
+    protect_log(source)
     try:
         data = source.read_bytes()
         if data.startswith(b"\x1f\x8b"):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.arrays import Ints
 from ..core.errors import DataError
+from ..core.scalars import make_fields_plain
 from ..core.shards import Shards, apply, gather, total
 from ..schema.limits import require_count
 from ..schema.schema import ROLES, Column, Schema, require_finite
@@ -45,6 +46,9 @@ class Request:
     horizon: int | None
     missing: Missing
     step_size: int
+
+    def __post_init__(self) -> None:
+        make_fields_plain(self)
 
     def resolve(self, header: Table) -> "Plan":
         """Refuse whatever can be refused from the columns' names and types alone."""

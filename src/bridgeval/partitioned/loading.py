@@ -29,7 +29,7 @@ def load(
     scratch: str | PathLike[str] | None,
 ) -> Shards[Part]:
     if part_rows is not None:
-        require_count(part_rows, "part_rows")
+        part_rows = require_count(part_rows, "part_rows")
     header = header_of(frame)
     plan = request.resolve(header)
     source = open_source(frame, client, part_rows, scratch)

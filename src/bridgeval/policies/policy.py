@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import BridgevalError, PolicyError
+from ..core.scalars import plain
 from ..episodes.episodes import Episodes
 from ..schema.limits import require_count
 from ..schema.schema import Schema
@@ -117,7 +118,7 @@ class Policy:
             raise PolicyError(f"epsilon is a probability, between 0 and 1, not {epsilon!r}.")
         if epsilon == 0:
             return self
-        epsilon = float(epsilon)
+        epsilon = float(plain(epsilon))
         saved = self._saved and {"kind": "epsilon", "policy": self._saved, "epsilon": epsilon}
         return Policy(
             f"{self.description}, epsilon {epsilon:g}", partial(_explore, self._choose, epsilon), saved

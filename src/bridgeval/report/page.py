@@ -3,28 +3,29 @@
 import json
 import os
 import platform
-import warnings
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 from io import BytesIO
-from typing import Unpack
+from typing import Any
 
 import polars as pl
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
-from matplotlib import rc_context
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from ..core.errors import PolicyError
+from ..core.process import ignoring_warnings
 from ..core.text import printable
-from ..core.writing import atomic_write
+from ..core.writing import atomic_write, check_output
+from ..diagnostics import verdicts
 from ..diagnostics.examination import examine
 from ..diagnostics.finding import NOTHING, Diagnostics
 from ..episodes.log import Log
-from ..estimator.settings import Options, Settings
+from ..estimator.settings import Settings
 from ..evaluation.api import check_arguments
 from ..evaluation.fitting import Progress
 from ..policies.policy import Policy
@@ -36,8 +37,10 @@ from ..schema.schema import ROLES
 from ..tables.labels import listing
 from . import plots
 from .assumptions import assumptions
+from .style import rc_settings
 
 _PACKAGES = ("bridgeval", "numpy", "scipy", "polars")
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "bridgeval"}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
@@ -49,29 +52,42 @@ def write_report(
     focus: str | None = None,
     level: float = 0.95,
     source: Mapping[str, object] | None = None,
+    include_ids: bool = False,
     horizon: float | None = None,
     progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Diagnostics:
     """Evaluate one policy or several named ones, write the page, and return the diagnostics.
 
     Args:
         focus: The policy to diagnose; by default the one with the highest estimate.
         source: Facts to record with the settings, such as the log's file and how it was read.
+        include_ids: Name the most influential episodes on the page. By default they have only their ranks.
 
     The other options are those of `evaluate`.
     """
     named = {"policy": policies} if isinstance(policies, Policy) else policies
     check_arguments(episodes, named)
-    check_level(level)
+    level = check_level(level)
     settings = Settings.of(options)
     if focus is not None and focus not in named:
         raise PolicyError(f"No policy is named {focus!r}. Use one of {listing(named)}.")
-    with atomic_write(path) as draft:  # entered first, so that a bad path costs no fitting
-        found = examine(episodes, named, focus, settings, horizon, progress, ["2sls"])
-        record = [*(source or {}).items(), *_record(episodes, named, found)]
-        draft.write_text(_render(found, level, assumptions(episodes, found.result), record), encoding="utf-8")
+    check_output(path)  # a bad path should cost no fitting
+    found = examine(episodes, named, focus, settings, horizon, progress, ["2sls"])
+    record = [*(source or {}).items(), *_record(episodes, named, found)]
+    shown = found if include_ids else _without_ids(found)
+    page = _render(shown, level, assumptions(episodes, found.result), record)
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8")
     return found
+
+
+def _without_ids(found: Diagnostics) -> Diagnostics:
+    """The page is made to be shared, and an id may be a patient's number."""
+    ranked = found.influential.drop("episode").with_row_index("rank", offset=1)
+    influence = verdicts.influence(found.result, ranked)
+    findings = tuple(influence if finding.name == influence.name else finding for finding in found.findings)
+    return replace(found, influential=ranked, findings=findings)
 
 
 def _render(found: Diagnostics, level: float, assumed: list[str], record: list[tuple[str, object]]) -> str:
@@ -113,16 +129,20 @@ def _answer(found: Diagnostics, level: float, ranking: Ranking | None) -> list[s
     if not result.identified:
         return lines
     # A policy that was picked for its high estimate needs the ranking's wider intervals.
-    alone, each = ranking is None, level if ranking is None else ranking.level_of_each
+    alone = ranking is None
+    each = level if ranking is None else ranking.level_of_each
 
     def spelled(estimate: Estimate, unit: str = "") -> str:
         return describe(estimate, each).replace(" (", f"{unit} ({100 * level:g}% interval ")
 
-    opening = [f"{'The policy' if alone else repr(found.name)} would earn {spelled(result, ' per episode')}."]
+    subject = "The policy" if alone else repr(found.name)
+    opening = [f"{subject} would earn {spelled(result, ' per episode')}."]
     if result.logged_value is not None:
         gain = comparison.difference(found.name, comparison.logged_name)
         opening.append(f"Its gain over the logging policy is {spelled(gain)}.")
-    return [*opening, *[f"The policy: {result.policy}."] * alone, *lines[2:]]
+    if alone:
+        opening.append(f"The policy: {result.policy}.")
+    return [*opening, *lines[2:]]
 
 
 def _record(
@@ -159,8 +179,7 @@ def _embedded(figure: Figure) -> dict[str, str]:
     if not figure.axes[0].axison:
         return {"address": "", "reason": figure.axes[0].texts[0].get_text()}
     image = BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "bridgeval"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with rc_settings(_SVG), ignoring_warnings("Glyph .* missing from font"):
         # Unlike savefig, this does not draw the figure once more just to lay it out.
         FigureCanvasSVG(figure).print_svg(image, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     return {"address": f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}", "reason": ""}

@@ -7,6 +7,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 from ..core.errors import SettingsError
+from ..core.scalars import plain
 from ..inference.obstacles import Obstacle
 
 
@@ -32,7 +33,7 @@ class Estimate:
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The interval; (-inf, inf), or what the reward range allows, if the log cannot tell."""
-        check_level(level)
+        level = check_level(level)
         return self.around(float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)))
 
     def around(self, stderrs: float) -> tuple[float, float]:
@@ -49,7 +50,7 @@ class Estimate:
             "value": finite(self.value),
             "stderr": finite(self.stderr),
             "interval": [finite(end) for end in self.interval(level)],
-            "level": level,
+            "level": check_level(level),
             "identified": self.identified,
             "variance_parts": dict(self.variance_parts),
             "obstacles": [vars(obstacle) for obstacle in self.obstacles],
@@ -73,9 +74,11 @@ ESTIMATE_COLUMNS: dict[str, type] = dict.fromkeys(("value", "stderr", "low", "hi
 }
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
+def check_level(level: float) -> float:
+    level = plain(level)
+    if not (isinstance(level, int | float) and 0 < level < 1):
         raise SettingsError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return level
 
 
 def finite(number: float) -> float | None:

@@ -43,7 +43,7 @@ class Ranking(Exports):
         notes: tuple[str, ...],
     ) -> "Ranking":
         """`covariance` is in the order of `estimates`."""
-        check_level(level)
+        level = check_level(level)
         names, order = list(estimates), in_order(estimates)
         known = [names.index(name) for name in order if estimates[name].identified]
         return cls(

@@ -122,7 +122,7 @@ class World(ABC):
 
     def table(self, episodes: int, horizon: int, seed: int = 0) -> pl.DataFrame:
         """A confounded log, with one row per episode and step, the world's lead-in included."""
-        _check_sizes(episodes, horizon, seed)
+        episodes, horizon, seed = _check_sizes(episodes, horizon, seed)
         steps, length = [], self.lead_in + horizon
         for step, (running, action, reward, state, seen) in enumerate(
             self._run(np.random.default_rng(seed), episodes, length, lead_in=length)
@@ -154,7 +154,7 @@ class World(ABC):
             policy: Follow this policy instead. It may read the reward proxy and earlier values.
             lead_in: How many steps come first, with logged actions and uncounted rewards.
         """
-        _check_sizes(episodes, horizon, seed)
+        episodes, horizon, seed = _check_sizes(episodes, horizon, seed)
         lead_in = self.lead_in if lead_in is None else require_count(lead_in, "lead_in", least=0)
         if always is not None and policy is not None:
             raise SettingsError("always and policy each replace the target policy. Give one of them.")
@@ -224,7 +224,9 @@ class World(ABC):
         return [name for name in self.table(1, 1).columns if name.removeprefix(prefix).isdigit()]
 
 
-def _check_sizes(episodes: int, horizon: int, seed: int) -> None:
-    require_count(episodes, "episodes")
-    require_count(horizon, "horizon")
-    require_count(seed, "seed", least=0)
+def _check_sizes(episodes: int, horizon: int, seed: int) -> tuple[int, int, int]:
+    return (
+        require_count(episodes, "episodes"),
+        require_count(horizon, "horizon"),
+        require_count(seed, "seed", least=0),
+    )
