@@ -1,9 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
 
 import bridgeval as bv
-from bridgeval.policies import dependence
+from bridgeval.policies import contest
 from bridgeval.policies.applied import apply_policies
 from bridgeval.simulate import WORLDS
 
@@ -26,7 +29,7 @@ def verdict(table, chance, stationary=False, **roles):
 @pytest.mark.parametrize("name", ["paper", "linear", "curved", "ward", "tabular"])
 @pytest.mark.parametrize("stationary", [False, True])
 def test_the_screen_alone_passes_the_worlds(monkeypatch, name, stationary):
-    monkeypatch.delattr(dependence, "held_out_errors")
+    monkeypatch.delattr(contest, "held_out_errors")
     episodes = WORLDS[name].episodes(512, 5)
     log, (applied,) = apply_policies(episodes, [WORLDS[name].policy], stationary=stationary)
     assert log is episodes
@@ -99,3 +102,17 @@ def test_columns_that_copy_the_logged_action_are_refused(table):
     copied = table.with_columns(p1=pl.col("action"), p0=1 - pl.col("action"))
     with pytest.raises(bv.PolicyError, match="repeats the logged action"):
         bv.evaluate(bv.Episodes.from_frame(copied, **LINEAR.roles), LINEAR.policy)
+
+
+def test_a_log_that_raises_no_alarm_does_not_load_scikit_learn():
+    code = (
+        "import sys, bridgeval as bv; from bridgeval.policies.applied import apply_policies; "
+        "world = bv.simulate.WORLDS['paper']; "
+        "apply_policies(world.episodes(200, 2), [world.policy], stationary=False); "
+        "sys.exit('sklearn' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_empty_state_in_a_stationary_fit(table):
+    assert verdict(table, W > 0, stationary=True, state=[]) == "reads"

@@ -1,6 +1,6 @@
 """Quick looks at whether probabilities follow anything but the state. Rows are along the last axis.
 
-They may raise false alarms, which cost only the time of the closer look in `dependence`.
+They may raise false alarms, which cost only the time of the closer look in `contest`.
 """
 
 import numpy as np
@@ -30,24 +30,9 @@ def follows_one_column(chances: Floats, state: Floats, episodes: int) -> bool:
     if moves[~apart].any():
         return False
     distinct = np.count_nonzero(apart) + 1
-    return bool(
-        10 * distinct <= episodes or moves.sum() <= np.ptp(chances, axis=1).sum() * (1 + distinct / 500)
-    )
-
-
-def _less_index(chances: Floats, state: Floats) -> Floats:
-    """Less a step function of a weighted sum of the state, as a line fits a threshold badly."""
-    count = chances.shape[1]
-    indexes = standardised(np.linalg.solve(_gram(state), state @ chances.T).T @ state)
-    bins = np.clip(np.sqrt(count) / 8 * (indexes + 3), 0, np.sqrt(count) * 6 / 8).astype(np.intp)
-    means = (
-        np.bincount(at, own) / np.maximum(np.bincount(at), 1) for at, own in zip(bins, chances, strict=True)
-    )
-    return np.array([own - mean[at] for own, mean, at in zip(chances, means, bins, strict=True)])
-
-
-def _gram(columns: Floats) -> Floats:
-    return np.asarray(columns @ columns.T + 1e-9 * columns.shape[1] * np.eye(len(columns)))
+    is_table = 10 * distinct <= episodes  # each value was seen often, always with the same probabilities
+    is_smooth = moves.sum() <= np.ptp(chances, axis=1).sum() * (1 + distinct / 500)
+    return bool(is_table or is_smooth)
 
 
 def alarms(chances: Floats, state: Floats, steps: Ints | None, suspects: Floats, closely: int) -> Floats:
@@ -56,25 +41,50 @@ def alarms(chances: Floats, state: Floats, steps: Ints | None, suspects: Floats,
     Each step has its own mean if `steps` is given. The first `closely` suspects are also tried in products
     with each other and the state, and in any shape by themselves.
     """
-    count, actions = chances.shape[1], len(chances)
     together = np.concatenate([state, _less_index(chances, state), suspects])
     if steps is not None and steps.any():
-        bounds = np.flatnonzero(np.diff(steps, prepend=-1))
-        sizes = np.diff(bounds, append=count)
-        together -= np.repeat(np.add.reduceat(together, bounds, axis=1) / sizes, sizes, axis=1)
+        together -= _step_means(together, steps)
     state, rest = together[: len(state)], together[len(state) :]
-    rest -= np.linalg.solve(_gram(state), state @ rest.T).T @ state
-    factors = np.delete(together, slice(len(state), len(state) + actions), 0)[: len(state) + closely]
-    squares, orders = np.square(factors), suspects[:closely].argsort(1)
-    floor = 1e-8 * count  # rounding error, which is all that is left of a column that the state explains
-    evidence = np.empty((actions, len(suspects)))
-    for found, residual in zip(evidence, rest[:actions], strict=True):
-        paired = rest[actions:] * residual
-        found[:] = np.square(paired.sum(1)) / (np.vecdot(paired, paired) + floor)
+    rest -= _linear_fit(rest, state)
+    residuals, unexplained = rest[: len(chances)], rest[len(chances) :]
+
+    factors = np.concatenate([state, unexplained[:closely]])
+    factor_squares, orders = np.square(factors), suspects[:closely].argsort(1)
+    floor = 1e-8 * state.shape[1]  # rounding error: all that is left of a column that the state explains
+    squared_scores = np.empty((len(chances), len(suspects)))
+    for scores, residual in zip(squared_scores, residuals, strict=True):
+        paired = unexplained * residual
+        scores[:] = np.square(paired.sum(1)) / (np.vecdot(paired, paired) + floor)
         near = paired[:closely]
-        mixed = np.square(near @ factors.T) / (np.square(near) @ squares.T + floor)
-        along = residual.take(orders)
-        neighbours = along[:, 1:] * along[:, :-1]
-        alike = np.maximum(neighbours.sum(1), 0) ** 2 / (np.vecdot(neighbours, neighbours) + floor)
-        found[:closely] = np.maximum(np.maximum(found[:closely], alike), mixed.max(1, initial=0))
-    return np.asarray(np.sqrt(evidence) / _ALARM)
+        in_products = np.square(near @ factors.T) / (np.square(near) @ factor_squares.T + floor)
+        in_any_shape = _neighbours_agree(residual.take(orders), floor)
+        scores[:closely] = np.max([scores[:closely], in_products.max(1, initial=0), in_any_shape], axis=0)
+    return np.asarray(np.sqrt(squared_scores) / _ALARM)
+
+
+def _neighbours_agree(sorted_residuals: Floats, floor: float) -> Floats:
+    """The squared z-score of a positive correlation between neighbours in each order."""
+    products = sorted_residuals[:, 1:] * sorted_residuals[:, :-1]
+    return np.asarray(np.maximum(products.sum(1), 0) ** 2 / (np.vecdot(products, products) + floor))
+
+
+def _less_index(chances: Floats, state: Floats) -> Floats:
+    """Less a step function of a weighted sum of the state, as a line fits a threshold badly."""
+    bins_per_deviation = np.sqrt(chances.shape[1]) / 8
+    indexes = np.clip(standardised(_linear_fit(chances, state)), -3, 3)
+    residuals = []
+    for own, bins in zip(chances, (bins_per_deviation * (indexes + 3)).astype(np.intp), strict=True):
+        means = np.bincount(bins, own) / np.maximum(np.bincount(bins), 1)
+        residuals.append(own - means[bins])
+    return np.array(residuals)
+
+
+def _step_means(columns: Floats, steps: Ints) -> Floats:
+    starts = np.flatnonzero(np.diff(steps, prepend=-1))
+    sizes = np.diff(starts, append=len(steps))
+    return np.repeat(np.add.reduceat(columns, starts, axis=1) / sizes, sizes, axis=1)
+
+
+def _linear_fit(columns: Floats, state: Floats) -> Floats:
+    gram = state @ state.T + 1e-9 * state.shape[1] * np.eye(len(state))
+    return np.asarray(np.linalg.solve(gram, state @ columns.T).T @ state)
