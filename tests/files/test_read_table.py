@@ -93,7 +93,7 @@ def test_types_are_judged_on_every_row(read):
 
 
 def test_only_the_stray_word_fails_to_parse_among_decimal_commas(read):
-    assert read("a;b\n1,5;1\nn/a;2\n1.002,25;3\n")["a"].to_list() == ["1.5", "n/a", "1002.25"]
+    assert read("a;b\n1,5;1\nlost;2\n1.002,25;3\n")["a"].to_list() == ["1.5", "lost", "1002.25"]
 
 
 def test_missing_marks_replace_na(read):

@@ -270,8 +270,11 @@ def test_one_label_spelled_two_ways_does_not_pass_silently(other):
         bv.Episodes.from_frame(frame, action="dose", reward="reward")
     declared = bv.Episodes.from_frame(frame, action="dose", reward="reward", categorical="dose")
     assert (len(declared.schema.actions), declared.notes) == (3, ())
-    (note,) = bv.Episodes.from_frame(frame, action="arm", reward="reward", state="dose").notes
-    assert repr(other) in note
+    roles = {"action": "arm", "reward": "reward", "state": "dose"}
+    with pytest.raises(bv.DataError, match="look like one level"):
+        bv.Episodes.from_frame(frame, **roles)
+    for keyword in ("as_is", "categorical"):
+        assert len(bv.Episodes.from_frame(frame, **roles, **{keyword: "dose"}).schema.columns[0].levels) == 3
 
 
 @pytest.mark.parametrize("other", ["1.0", "01", "TRUE"])

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from ..core.arrays import Ints
 from ..core.errors import DataError
 from ..core.shards import Shards, fetch
+from ..files.marks import Marks
 from ..files.parquet import Parquet
 from ..ingest import adapters, wide
 from ..ingest.arrays import ColumnNames, from_padded
-from ..ingest.endings import check_horizon
+from ..ingest.endings import check_horizon, check_outcome_reached
 from ..ingest.missing import Missing
 from ..ingest.past import Baseline
 from ..ingest.reading import Request, require_rows
@@ -91,6 +92,7 @@ class Episodes:
     def first_steps(self, horizon: int) -> "Episodes":
         """The same episodes, up to step `horizon` only."""
         check_horizon(horizon, self.horizon)
+        check_outcome_reached(self.schema, horizon, self.horizon)
         *earlier, last = self.steps[:horizon]
         steps = (*earlier, replace(last, censored=np.zeros(len(last), dtype=bool)))
         order = np.arange(len(self))
@@ -120,6 +122,8 @@ class Episodes:
         baseline: Baseline = None,
         lead_in: int | None = None,
         categorical: Names = (),
+        as_is: Names = (),
+        reward_is: str | None = None,
         cluster: str | None = None,
         short_episodes: str | None = None,
         horizon: int | None = None,
@@ -138,7 +142,7 @@ class Episodes:
             action: The column of actions, whose labels may have any type.
             reward: The column of the rewards that followed them.
             episode: The column of episode ids. Leave out this and `step` for one decision per row.
-            step: The column of numbers or dates that orders an episode's rows.
+            step: The column of numbers, dates or ordered categories that orders an episode's rows.
             state: Columns observed before the action, which a policy may read.
             reward_proxy: Measurements of the hidden state that neither drive the action nor are moved by it.
             action_proxy: Columns related to the hidden state, with no effect of their own on what follows.
@@ -147,6 +151,10 @@ class Episodes:
             baseline: The columns that stand in for earlier values at the first step: `{"lab": "lab_0"}`.
             lead_in: How many first steps only supply earlier values. By default, as many as these need.
             categorical: State or proxy columns whose numbers are category codes.
+            as_is: Columns whose values are real, though they look like a mark or code for a missing value,
+                or like two spellings of one label.
+            reward_is: "per step", as by default, or "final" for one outcome of each episode, which stands on
+                its last row or is repeated on all.
             cluster: The column that groups episodes which are not independent.
             short_episodes: Why some episodes are shorter: "ended", "censored", "ended if COLUMN",
                 "censored if COLUMN", or a column that holds the words "ended" and "censored".
@@ -159,9 +167,9 @@ class Episodes:
         """
         roles = {"episode": episode, "step": step, "action": action, "reward": reward, "cluster": cluster}
         features = {"state": state, "reward_proxy": reward_proxy, "action_proxy": action_proxy}
-        named = {**roles, **features, "observation": observation, "categorical": categorical}
+        named = {**roles, **features, "observation": observation, "categorical": categorical, "as_is": as_is}
         names = {role: as_names(given) for role, given in named.items()}
-        request = Request(names, baseline, lead_in, short_episodes, horizon, missing, step_size)
+        request = Request(names, baseline, lead_in, short_episodes, horizon, missing, step_size, reward_is)
         if client is not None or part_rows is not None or isinstance(frame, Parquet) or is_dask(frame):
             from ..partitioned.loading import load  # the engines are slow to import
 
@@ -173,9 +181,16 @@ class Episodes:
         return fetch(plan.read(Shards([table]), cls))[0]
 
     @classmethod
-    def from_parquet(cls, path: str | PathLike[str], **options: Any) -> "PartitionedEpisodes[Episodes]":
-        """Read a Parquet file or folder of any size, a part at a time. The options are `from_frame`'s."""
-        return cast("PartitionedEpisodes[Episodes]", cls.from_frame(Parquet.open(path), **options))
+    def from_parquet(
+        cls, path: str | PathLike[str], *, missing_marks: Marks = None, **options: Any
+    ) -> "PartitionedEpisodes[Episodes]":
+        """Read a Parquet file or folder of any size, a part at a time.
+
+        `missing_marks` is as in `read_table`. The other options are `from_frame`'s.
+        """
+        return cast(
+            "PartitionedEpisodes[Episodes]", cls.from_frame(Parquet.open(path, missing_marks), **options)
+        )
 
     @classmethod
     def from_wide(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, Self, TypeVar
 
 from ..core.shards import Shards, apply, gather
-from ..ingest.endings import check_horizon
+from ..ingest.endings import check_horizon, check_outcome_reached
 from ..schema.schema import Schema
 from ..tables.labels import listing
 
@@ -59,6 +59,7 @@ class PartitionedEpisodes(Generic[_Part]):
     def first_steps(self, horizon: int) -> Self:
         """The same episodes, up to step `horizon` only."""
         check_horizon(horizon, self.horizon)
+        check_outcome_reached(self.schema, horizon, self.horizon)
         return self if horizon == self.horizon else self.of(apply(_first_steps, self.parts, horizon))
 
 

@@ -115,3 +115,11 @@ def _are_labels(distinct: pl.Series, dtype: pl.DataType) -> bool:
     """Whether reading the cells as numbers would merge some, or change what they say."""
     spellings = distinct.str.replace(r"^-(0\.0+)$", "${1}").n_unique()  # rounding leaves -0.0 behind
     return distinct.cast(dtype).n_unique() < spellings or distinct.str.contains(_LABELS[dtype]).any()
+
+
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    """Excel, SPSS, SAS and R store most numbers as floats, which would turn action 1 into 1.0."""
+    if not column.dtype.is_float():
+        return column
+    column = column.fill_nan(None)
+    return column.cast(pl.Int64) if ((column == column.round()) & (column.abs() < 2**53)).all() else column

@@ -4,15 +4,18 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
+from threading import Lock
 
 import polars as pl
 
 from ..core.errors import FileError, SettingsError
 from .cells import is_measurement, type_columns
 from .headers import HEAD_ROWS, find_header, name_columns
+
+_LIMIT_LOCK = Lock()
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,16 @@ def read_delimited(
     text: bytes, separator: str | None, header_row: int | None, marks: Sequence[str], decimal: str | None
 ) -> pl.DataFrame:
     """The named and typed columns of UTF-8 text."""
-    layout = _find_layout(text, separator, header_row)
+    with _cells_of_any_length():
+        layout = _find_layout(text, separator, header_row)
     # Parsing the columns that can only be measurements at once spares most of a large file a second pass.
     # Among decimal commas polars would read a thousands point as a decimal one, so any point rules that out.
     mark = decimal or ("." if b"." in text else ",")
     measured = set() if mark == "," and b"." in text else _measurements(layout, mark)
     body = _split_quickly(text, layout, measured, mark, marks)
     if body is None:
-        body = _split_carefully(text, layout)
+        with _cells_of_any_length():
+            body = _split_carefully(text, layout)
     return type_columns(
         name_columns(body, layout.names),
         marks,
@@ -44,6 +49,17 @@ def read_delimited(
         seen={mark} if measured else set(),
         semicolons=layout.separator == ";",
     )
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """The csv module's limit holds for the whole process, so it is put back, by one thread at a time."""
+    with _LIMIT_LOCK:
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)
 
 
 def _records(text: bytes, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:

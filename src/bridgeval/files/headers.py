@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from ..core.errors import FileError
+from ..tables.dtypes import recast
+from ..tables.labels import fold
 
 # Rows that are enough to tell a file's layout.
 HEAD_ROWS = 200
@@ -37,7 +39,7 @@ def name_columns(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     columns = [
         column.alias(name.strip() or f"column_{number}")
         for number, (name, column) in enumerate(zip(header, body, strict=True), start=1)
-        if name.strip() or (column.cast(pl.String).str.strip_chars() != "").any()
+        if name.strip() or (recast(column, pl.String()).str.strip_chars() != "").any()
     ]
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
@@ -46,3 +48,8 @@ def name_columns(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
                 "row, give its number as `header_row`."
             )
     return pl.DataFrame(columns)
+
+
+def names_column(name: str, column: str) -> bool:
+    """Whether a name means the column: it is its own, or as in a wide table, its own before a step."""
+    return re.fullmatch(rf"{re.escape(fold(name))}([_. ]\d+)?", fold(column)) is not None

@@ -13,10 +13,14 @@ import polars as pl
 
 from ..core.errors import FileError
 from ..core.writing import protect_log
-from ..tables.dtypes import Types, common_types, recast
+from ..tables.dtypes import CommonTypes, Types
+from .arrow import parquet_types
 from .cells import type_columns
+from .marks import Marks, MissingMarks
+from .sources import local_path
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_WINDOWS_FILES = ("thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -27,18 +31,18 @@ class _Span:
     constants: Mapping[str, Any]
     """The columns that the folders' names give, as in `site=north/`."""
 
-    def read(self, schema: Types) -> pl.DataFrame:
+    def read(self, names: Sequence[str], common: CommonTypes) -> pl.DataFrame:
         with _reading(self.path):
             scan = _scan(self.path)
             # By position, as polars takes some names for patterns.
-            places = [place for place, name in enumerate(scan.collect_schema()) if name in schema]
+            places = [place for place, name in enumerate(scan.collect_schema()) if name in names]
             stored = scan.slice(self.start, self.rows).select(pl.nth(places)).collect()
             return pl.DataFrame(
-                recast(stored[name], dtype)
-                if name in stored
-                else pl.repeat(self.constants.get(name), self.rows, eager=True).cast(dtype).alias(name)
-                for name, dtype in schema.items()
+                common.convert(stored[name] if name in stored else self._constant(name)) for name in names
             )
+
+    def _constant(self, name: str) -> pl.Series:
+        return pl.repeat(self.constants.get(name), self.rows, eager=True).alias(name)
 
 
 @dataclass(frozen=True)
@@ -46,18 +50,24 @@ class Parquet:
     """Rows of Parquet files, not yet read. Like a polars frame, it can be sliced and indexed by names."""
 
     spans: Sequence[_Span]
-    schema: Types
+    common: CommonTypes
+    marks: MissingMarks
+
+    @property
+    def schema(self) -> Types:
+        return self.common.types
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Parquet":
+    def open(cls, path: str | os.PathLike[str], missing_marks: Marks = None) -> "Parquet":
         """Read the files' footers only."""
-        root = Path(os.path.abspath(os.path.expanduser(path)))
+        root = Path(os.path.abspath(local_path(path)))
         with _reading(root):
             files = _list_files(root) if root.is_dir() else [root]
         if not files:
             raise FileError(f"Cannot read {path}: the folder has no Parquet files. Give the path of a log.")
         constants = _read_folder_names([file.relative_to(root) for file in files])
-        spans, schemas = [], [constants.schema]
+        spans = []
+        schemas: list[Types] = [constants.schema]
         for index, file in enumerate(files):
             with _reading(file):
                 file.open("rb").close()  # for the system's own reason, if it cannot be read
@@ -65,18 +75,21 @@ class Parquet:
                     raise FileError(
                         f"Cannot read {file}: it is not a Parquet file. Convert it, or move it away."
                     )
-                schemas.insert(-1, _scan(file).collect_schema())
+                schemas.insert(-1, parquet_types(file, _scan(file).collect_schema()))
                 rows = _scan(file).select(pl.len()).collect().item()
             spans.append(_Span(file, 0, rows, constants.row(index, named=True) if constants.width else {}))
         protect_log(root)
-        return cls(spans, common_types(schemas))
+        common, marks = CommonTypes.of(schemas), MissingMarks.of(missing_marks)
+        marks.check_columns(list(common.types))
+        return cls(spans, common, marks)
 
     def __len__(self) -> int:
         return sum(span.rows for span in self.spans)
 
     def __getitem__(self, names: Sequence[str]) -> pl.DataFrame:
         schema = {name: self.schema[name] for name in names}
-        return pl.concat([pl.DataFrame(schema=schema), *(span.read(schema) for span in self.spans)])
+        pieces = (span.read(list(schema), self.common) for span in self.spans)
+        return pl.DataFrame(map(self.marks.blank, pl.concat([pl.DataFrame(schema=schema), *pieces])))
 
     def slice(self, start: int, length: int) -> "Parquet":
         spans = []
@@ -98,7 +111,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def _list_files(root: Path) -> list[Path]:
-    """In the order of their numbers, part-2 before part-10. Names that start with _ or . are bookkeeping."""
+    """In the order of their numbers, part-2 before part-10."""
     if (root / "_delta_log").exists():
         raise FileError(
             f"Cannot read {root}: it is a Delta table, whose folder also holds outdated rows. Export it as "
@@ -106,9 +119,15 @@ def _list_files(root: Path) -> list[Path]:
         )
     files = []
     for entry in sorted(root.iterdir(), key=lambda entry: _natural_order(entry.name)):
-        if "=" in entry.name or not entry.name.startswith(("_", ".")):
+        if not _is_bookkeeping(entry):
             files += _list_files(entry) if entry.is_dir() else [entry]
     return files
+
+
+def _is_bookkeeping(entry: Path) -> bool:
+    """What Spark, macOS and Windows leave in a folder. A column's own name may start with _ or . too."""
+    is_partition = "=" in entry.name and entry.is_dir()
+    return not is_partition and (entry.name.startswith(("_", ".")) or entry.name.lower() in _WINDOWS_FILES)
 
 
 def _natural_order(name: str) -> list[str | int]:

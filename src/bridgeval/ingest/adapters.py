@@ -1,6 +1,6 @@
 """The logs of SCOPE-RL, d3rlpy and Minari, read by their layout and without importing them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ..core.arrays import Bools, Ints
 from ..core.errors import DataError, SettingsError
 from ..schema.lags import source_of
 from ..tables.labels import as_names, find_names, listing
-from .arrays import ColumnNames, from_concatenated
+from .arrays import ColumnNames, as_array, from_concatenated
 from .roles import FEATURES
 
 Arrays = dict[str, NDArray[Any]]
@@ -39,7 +39,7 @@ def scope_rl(
     ended = (done & ~at_limit)[np.arange(len(lengths)), lengths - 1]
 
     arrays = {"observation": dataset["state"], "action": dataset["action"], "reward": dataset["reward"]}
-    arrays = {name: np.asarray(array)[logged] for name, array in arrays.items()}
+    arrays = {name: as_array(array)[logged] for name, array in arrays.items()}
     extras = {name: array[logged] for name, array in _flatten(dataset.get("info") or {}, "info").items()}
     arrays |= _time_extras(extras, lengths, info, options)
     return _finish(arrays, lengths, ended, dataset.get("state_keys") if columns is None else columns, options)
@@ -66,9 +66,9 @@ def minari(
         parts = [other[name] for other in infos]
         sizes = np.array([len(part) for part in parts])
         if (sizes == lengths + 1).all():
-            aligned[name] = np.concatenate([part[:-1] for part in parts])
+            aligned[name] = _joined([part[:-1] for part in parts])
         elif (sizes == lengths).all():
-            late[name] = np.concatenate(parts)
+            late[name] = _joined(parts)
     arrays |= aligned | _time_extras(late, lengths, info, options)
     ended = np.array([bool(episode.terminations[-1]) for episode in episodes])
     return _finish(arrays, lengths, ended, columns, options)
@@ -90,7 +90,7 @@ def _flatten(value: Any, name: str) -> Arrays:
     elif name.startswith("observation") and isinstance(value, list | tuple) and np.ndim(value[0]):
         parts = list(enumerate(value))
     else:
-        return {name: np.asarray(value)}
+        return {name: as_array(value)}
     return {path: array for key, part in parts for path, array in _flatten(part, f"{name}_{key}").items()}
 
 
@@ -109,7 +109,13 @@ def _concatenate(episodes: Sequence[Any]) -> tuple[Arrays, Ints]:
                 )
         for name, array in (arrays | {"action": episode.actions, "reward": episode.rewards}).items():
             parts.setdefault(name, []).append(array[:length])
-    return {name: np.concatenate(arrays) for name, arrays in parts.items()}, lengths
+    return {name: _joined(arrays) for name, arrays in parts.items()}, lengths
+
+
+def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    masked = np.ma.MaskedArray in set(map(type, arrays))  # NumPy's own function would drop their masks
+    concatenate: Callable[..., NDArray[Any]] = np.ma.concatenate if masked else np.concatenate
+    return concatenate(arrays)
 
 
 def _time_extras(extras: Arrays, lengths: Ints, info: str | None, options: Mapping[str, Any]) -> Arrays:
@@ -125,9 +131,8 @@ def _time_extras(extras: Arrays, lengths: Ints, info: str | None, options: Mappi
     elif info == "next":
         shifted = {}
         for name, array in extras.items():
-            numeric = array.dtype.kind in "iuf"
-            shifted[name] = np.roll(array.astype(np.float64 if numeric else object), 1, axis=0)
-            shifted[name][lengths.cumsum() - lengths] = np.nan if numeric else None
+            shifted[name] = np.roll(np.ma.asarray(array), 1, axis=0)
+            shifted[name][lengths.cumsum() - lengths] = np.ma.masked
         return shifted
     elif info != "current":
         raise SettingsError(f"info cannot be {info!r}. {choices}")

@@ -23,9 +23,9 @@ def from_padded(
 ) -> dict[str, Any]:
     """The arguments of `Episodes.from_frame` for arrays whose first axes are episode and step."""
     if isinstance(arrays, Mapping):
-        named = {str(name): _unmasked(array) for name, array in arrays.items()}
+        named = {str(name): as_array(array) for name, array in arrays.items()}
     else:
-        named = {"column": _unmasked(arrays)}
+        named = {"column": as_array(arrays)}
         if named["column"].ndim != 3 or columns is None:
             raise DataError(
                 f"A single array must be shaped (episode, step, column), here {named['column'].shape}, and "
@@ -55,11 +55,11 @@ def from_padded(
     )
 
 
-def _unmasked(array: Any) -> NDArray[Any]:
-    if np.ma.isMaskedArray(array):
-        array = np.ma.filled(array.astype(np.float64 if array.dtype.kind in "iuf" else object), np.nan)
+def as_array(array: Any) -> NDArray[Any]:
+    """Keeps any mask, also those of a list of arrays."""
+    masked = isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array))
     try:
-        return np.asarray(array)
+        return np.ma.asarray(array) if masked or np.ma.isMaskedArray(array) else np.asarray(array)
     except ValueError:
         raise DataError("The episodes differ in length. Pad the arrays, and pass lengths.") from None
 
@@ -99,6 +99,6 @@ def from_concatenated(
             for source, steps in read_lags(name, [*groups, *frame])
             for column in groups.get(source, [source])
         ]
-        for role in (*FEATURES, "categorical")
+        for role in (*FEATURES, "categorical", "as_is")
     }
     return {"episode": "episode", "step": "step", **options, **roles, "frame": frame}

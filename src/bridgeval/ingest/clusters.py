@@ -1,11 +1,18 @@
 """Groups of episodes that are not independent, such as the stays of one patient."""
 
 import numpy as np
+import polars as pl
 
 from ..core.arrays import Ints
 from ..core.errors import DataError
+from ..core.shards import Shards, gather
+from ..tables.marks import USUAL_MARKS
 from ..tables.table import Table
-from ..tables.values import factorize
+from ..tables.values import as_labels, factorize
+from .spellings import check_labels
+
+# Among more clusters than this, some ids look alike by chance.
+_MOST_CHECKED = 10_000
 
 
 def cluster_codes(table: Table, cluster: str, table_rows: tuple[Ints, ...]) -> Ints:
@@ -26,13 +33,23 @@ def changed_cluster(cluster: str, place: str) -> DataError:
     )
 
 
-def count_clusters(table: Table, rows: Ints, cluster: str) -> int:
-    return table[cluster].gather(rows).n_unique()
-
-
-def require_clusters(cluster: str, count: int) -> None:
-    if count < 2:
+def check_clusters(tables: Shards[Table], rows: Shards[Ints], cluster: str, *, spelling: bool) -> None:
+    names = pl.concat(gather(_some_names, tables, rows, cluster)).sort()
+    if spelling and len(names) <= _MOST_CHECKED:
+        check_labels(cluster, "cluster", as_labels(names))
+    elif spelling and names.dtype == pl.String:
+        check_labels(cluster, "cluster", as_labels(pl.concat(gather(_marks, tables, rows, cluster))))
+    if len(names) < 2:
         raise DataError(
             f"The cluster column {cluster!r} has one value in the episodes that are used, and standard "
             "errors need many clusters. Name a finer grouping, or leave the cluster out."
         )
+
+
+def _some_names(table: Table, rows: Ints, cluster: str) -> pl.Series:
+    return table[cluster].gather(rows).unique().head(_MOST_CHECKED + 1)
+
+
+def _marks(table: Table, rows: Ints, cluster: str) -> pl.Series:
+    names = table[cluster].gather(rows)
+    return names.filter(names.is_in(USUAL_MARKS)).unique()

@@ -12,10 +12,10 @@ from ..core.errors import DataError
 from ..core.shards import Shards, apply, fetch, gather, split
 from ..schema.limits import MAX_ACTIONS, MAX_ENCODED_COLUMNS, MAX_LEVELS
 from ..schema.schema import ROLES, Role, Schema
-from ..tables.labels import Label, as_label, listing, lookalikes
+from ..tables.labels import Label, listing
 from ..tables.table import Table
 from ..tables.text import Spelling, choose_type, convert, survey
-from ..tables.values import as_numbers, factorize
+from ..tables.values import as_labels, as_numbers, factorize
 from .medians import median
 
 Values: TypeAlias = Mapping[str, pl.Series]
@@ -82,7 +82,7 @@ def learn_levels(
     for name in (action, *names):
         levels, positions = factorize(pl.concat([part[name] for part in found]))
         check_levels(levels, sum(counts), name == action, whole_log=True)
-        labels[name] = tuple(None if level is None else as_label(level) for level in levels)
+        labels[name] = as_labels(levels)
         ends = np.cumsum([len(part[name]) for part in found])
         for lookup, own in zip(lookups, np.split(positions, ends[:-1]), strict=True):
             lookup[name] = own
@@ -124,21 +124,6 @@ def check_levels(levels: pl.Series, rows: int, is_action: bool, *, whole_log: bo
             f"{listing(levels.head(3))}; the limit is {MAX_LEVELS}. Merge rare levels, convert the column "
             "to numbers, or leave it out."
         )
-
-
-def check_spellings(
-    levels: Mapping[str, Sequence[Label | None]], action: str, declared: Collection[str]
-) -> list[str]:
-    """One action under two names would be half ignored, so it is refused. Split levels only get a note."""
-    alike = {name: listing(lookalikes(own)) for name, own in levels.items() if name not in declared}
-    if alike.get(action):
-        raise DataError(
-            f"The action column {action!r} has {alike[action]}, which look like one action. Spell it one "
-            "way; or, if they do differ, declare the column categorical."
-        )
-    return [
-        f"Column {name!r} has {own}, which count as different levels." for name, own in alike.items() if own
-    ]
 
 
 def learn_fills(

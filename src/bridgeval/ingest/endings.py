@@ -11,6 +11,7 @@ from ..core.arrays import Bools, Ints
 from ..core.errors import DataError, SettingsError
 from ..core.shards import Shards, apply, gather, total
 from ..schema.limits import MAX_STEPS, require_count
+from ..schema.schema import Schema
 from ..tables.labels import find_label, find_names
 from ..tables.table import Table
 from ..tables.values import factorize
@@ -36,6 +37,14 @@ def check_horizon(horizon: int, longest: int) -> None:
         raise DataError(
             f"An episode reaches {longest:,} steps, over the limit of {MAX_STEPS:,}. Check the episode "
             "column, or set horizon to evaluate the first steps only."
+        )
+
+
+def check_outcome_reached(schema: Schema, horizon: float, longest: int) -> None:
+    if schema.reward_is == "final" and horizon < longest:
+        raise SettingsError(
+            f"The final outcome {schema.reward!r} comes after up to {longest} steps, so a horizon of "
+            f"{horizon} would leave it out. Leave out the horizon."
         )
 
 

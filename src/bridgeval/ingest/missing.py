@@ -83,6 +83,10 @@ def settle_missing(
             f"such as {next(part[name][1] for part in found if part[name][0])}\n"
             for name in unsettled
         )
+        if schema.reward in unsettled and schema.step and schema.reward_is != "final":
+            lines += (
+                "If the reward is one outcome for each episode, on its last row, set reward_is to 'final'.\n"
+            )
         raise DataError(f"Values are missing (empty or NaN):\n{lines}{_CHOICES}")
 
     notes, lengths = [], count_lengths(index)

@@ -1,9 +1,8 @@
 """Grouping a table's rows into episodes, and putting them in the order of their steps."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +10,12 @@ import polars as pl
 
 from ..core.arrays import Floats, Ints
 from ..core.errors import DataError
-from ..core.shards import Shards, apply, fetch, gather, split
-from ..tables.dates import choose_pattern, date_spellings, parse_dates
+from ..core.shards import Shards, apply, fetch, split
 from ..tables.table import Table
-from ..tables.text import Spelling, choose_type, convert, survey
-from ..tables.values import factorize, find_missing
+from ..tables.values import factorize
 from .episode_index import EpisodeIndex
+from .keys import require_complete
+from .steps import StepReader, choose_reader, find_number_pattern
 
 
 class _Numbering(NamedTuple):
@@ -51,15 +50,32 @@ def order_rows(tables: Shards[Table], episode: str | None, step: str | None, ste
             "each row is a separate decision."
         )
     require_complete(tables, step, "step")
-    index, numberings = split(_order_steps, 2, tables, episode, step, _step_type(tables, step), step_size)
+    reader = choose_reader(tables, step)
+    index, numberings = split(_order_steps, 2, tables, episode, reader, step_size)
     found = fetch(numberings)
     if all(part.whole for part in found) and (gaps := [part.gap for part in found if part.gap]):
-        raise DataError(gaps[0])
+        # Whole numbers that do not count steps may be dates, unless their distance was given.
+        pattern = find_number_pattern(tables, reader) if step_size == 1 else None
+        if pattern is None:
+            raise DataError(gaps[0])
+        del index
+        index, numberings = split(
+            _order_steps, 2, tables, episode, replace(reader, number_pattern=pattern), 1
+        )
+        found = fetch(numberings)
+    waits = [wait for part in found for wait in part.spacing]
+    return Ordering(index, _shared_numbers(found, reader), _note_uneven(step, waits))
+
+
+def _shared_numbers(found: Sequence[_Numbering], reader: StepReader) -> Floats | None:
     shared = [part.shared for part in found if part.shared is not None]
     longest = max(shared, key=len, default=np.empty(0))
-    agreed = len(shared) == len(found) and all(np.array_equal(own, longest[: len(own)]) for own in shared)
-    waits = [wait for part in found for wait in part.spacing]
-    return Ordering(index, longest if agreed else None, _note_uneven(step, waits))
+    if len(shared) < len(found) or not all(np.array_equal(own, longest[: len(own)]) for own in shared):
+        return None
+    if not reader.names:
+        return longest
+    numbers = pl.Series(reader.names).cast(pl.Float64, strict=False)
+    return None if numbers.has_nulls() else numbers.to_numpy()
 
 
 def _note_uneven(step: str, waits: list[timedelta]) -> tuple[str, ...]:
@@ -94,10 +110,10 @@ def _single_steps(table: Table, episode: str | None) -> EpisodeIndex:
 
 
 def _order_steps(
-    table: Table, episode: str, step: str, step_type: pl.DataType | str | None, step_size: int
+    table: Table, episode: str, reader: StepReader, step_size: int
 ) -> tuple[EpisodeIndex, _Numbering]:
     ids, keys, starts, lengths = _group(table, episode)
-    times, time_codes = _read_steps(table, step, step_type)
+    times, time_codes = reader.read(table)
     keys = keys * len(times)
     keys += time_codes
     if (keys[1:] > keys[:-1]).all():
@@ -119,69 +135,14 @@ def _order_steps(
         return index, _Numbering()
     numbers = times.to_numpy()
     if not np.isfinite(numbers).all():
-        raise DataError(f"Step column {step!r} has a value that is not finite. Give every row a step.")
+        raise DataError(
+            f"Step column {reader.column!r} has a value that is not finite. Give every row a step."
+        )
     whole = bool((numbers == np.rint(numbers)).all())
-    gap = _find_gap(table, index, numbers[time_codes], step_size) if whole else None
+    gap = _find_gap(table, index, numbers[time_codes], reader, step_size) if whole else None
     start_together = not time_codes[starts].any()
     shared = start_together and (time_codes[starts + lengths - 1] == lengths - 1).all()
     return index, _Numbering(whole, gap, numbers.astype(np.float64) if shared else None)
-
-
-def require_complete(tables: Shards[Table], name: str, role: str) -> None:
-    """Refuse missing values in a column that identifies rows."""
-    counts, heights, firsts = zip(*gather(_find_blanks, tables, name), strict=True)
-    if any(counts):
-        raise DataError(
-            f"The {role} column {name!r} is missing in {sum(counts):,} of {sum(heights):,} rows, first in "
-            f"row {min(compress(firsts, counts))} (counting from 0). Fill it in, or remove those rows."
-        )
-
-
-def _find_blanks(table: Table, name: str) -> tuple[int, int, int]:
-    rows = np.flatnonzero(find_missing(table[name]))
-    return len(rows), table.height, int(table.row_numbers()[rows[0]]) if len(rows) else 0
-
-
-def _step_type(tables: Shards[Table], step: str) -> pl.DataType | str | None:
-    """For steps written as text, the type that they spell or the pattern of their dates."""
-    found = [part for part in gather(_survey_steps, tables, step) if part]
-    if not found:
-        return None
-    dtype = choose_type(step, found)
-    return (
-        choose_pattern(step, pl.concat(gather(_date_spellings, tables, step)))
-        if dtype == pl.String
-        else dtype
-    )
-
-
-def _survey_steps(table: Table, step: str) -> Spelling | None:
-    if table[step].dtype != pl.String:
-        return None
-    levels = table[step].unique(maintain_order=True)
-    return survey(levels, partial(_locate_level, table, levels))
-
-
-def _date_spellings(table: Table, step: str) -> pl.Series:
-    return date_spellings(table[step].unique())
-
-
-def _locate_level(table: Table, levels: pl.Series, level: int) -> str:
-    return table.locate(int((table[levels.name] == levels[level]).arg_max() or 0))
-
-
-def _read_steps(table: Table, step: str, step_type: pl.DataType | str | None) -> tuple[pl.Series, Ints]:
-    """The distinct steps in order, and each row's position among them."""
-    levels, codes = factorize(table[step])
-    if step_type is None:
-        return levels, codes
-    # Text is parsed once per distinct value.
-    if isinstance(step_type, str):
-        values = parse_dates(levels, step_type, partial(_locate_level, table, levels))
-    else:
-        values = convert(levels, step_type)
-    levels, ranks = factorize(values)
-    return levels, ranks[codes]
 
 
 def _spacing(index: EpisodeIndex, times: pl.Series, codes: Ints) -> tuple[timedelta, ...]:
@@ -190,15 +151,21 @@ def _spacing(index: EpisodeIndex, times: pl.Series, codes: Ints) -> tuple[timede
     return tuple(timedelta(microseconds=int(end(waits))) for end in (np.min, np.max) if len(waits))
 
 
-def _find_gap(table: Table, index: EpisodeIndex, steps: Floats, step_size: int) -> str | None:
-    gaps = np.diff(steps) != step_size
+def _find_gap(
+    table: Table, index: EpisodeIndex, steps: Floats, reader: StepReader, step_size: int
+) -> str | None:
+    gaps = np.diff(steps) != (1 if reader.names else step_size)
     gaps[index.starts[1:] - 1] = False
     if not gaps.any():
         return None
     at = int(gaps.argmax())
+    if reader.names:
+        found, hint = f"{reader.names[steps[at + 1]]!r}, not {reader.names[steps[at] + 1]!r}", ""
+    else:
+        found = f"{steps[at + 1]}, not {steps[at] + step_size}"
+        hint = " If steps are regularly further apart, as in days 0, 7, 14, set step_size."
     return (
-        f"There is a gap in the steps: after {table.locate(index.order[at])} comes {steps[at + 1]}, not "
-        f"{steps[at] + step_size}. Add the absent row (its values may be missing), or remove the rows "
-        "after the gap and treat the episode as censored. If steps are regularly further apart, as "
-        "in days 0, 7, 14, set step_size."
+        f"There is a gap in the steps: after {table.locate(index.order[at])} comes {found}. Add the absent "
+        "row (its values may be missing), or remove the rows after the gap and treat the episode as "
+        f"censored.{hint}"
     )

@@ -14,7 +14,7 @@ from ..core.shards import Shards, gather, split
 from ..schema.lags import Lag
 from ..schema.limits import MAX_ENCODED_COLUMNS, MAX_LAG, require_count
 from ..schema.schema import ROLES
-from ..tables.dtypes import Types, common_types, recast
+from ..tables.dtypes import CommonTypes, Types, recast
 from ..tables.labels import listing
 from ..tables.table import Table
 from .episode_index import EpisodeIndex
@@ -57,7 +57,7 @@ class Past:
         if not self.lags:
             return tables, tables.beside({} for _ in tables.handles)
         # Beside a baseline of another type, a column's type depends on which of them has values.
-        types = common_types(gather(self._types, tables))
+        types = CommonTypes.of(gather(self._types, tables)).types
         wider, absent = split(self._add_columns, 2, tables, index, types)
         return wider, absent
 

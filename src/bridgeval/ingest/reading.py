@@ -3,7 +3,7 @@
 A table in memory is a log of one part, so every input is checked and encoded by this one path.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -13,23 +13,28 @@ import numpy as np
 from ..core.arrays import Ints
 from ..core.errors import DataError
 from ..core.scalars import make_fields_plain
-from ..core.shards import Shards, apply, gather, total
+from ..core.shards import Shards, apply, gather
 from ..schema.limits import require_count
 from ..schema.schema import ROLES, Column, Schema, require_finite
 from ..schema.step import Step
 from ..tables.categories import Categories
+from ..tables.dtypes import Types
 from ..tables.labels import Label, Names, as_label
 from ..tables.table import Table
 from ..tables.values import as_numbers
 from . import encoding
-from .clusters import cluster_codes, count_clusters, require_clusters
-from .encoding import Small, Values
-from .endings import censored_rows, check_ending, note_censoring, settle_endings
+from .clusters import check_clusters, cluster_codes
+from .codes import refuse_codes
+from .encoding import Codes, Small, Values
+from .endings import censored_rows, check_ending, check_outcome_reached, note_censoring, settle_endings
 from .episode_index import EpisodeIndex, count_lengths
+from .keys import require_complete
 from .missing import Missing, choose_by_column, find_gaps, settle_missing
-from .ordering import order_rows, require_complete
+from .ordering import order_rows
 from .past import Baseline, Past, plan_past
+from .rewards import check_reward_is, pay_at_end, refuse_repeated_outcome
 from .roles import Roles, resolve_roles
+from .spellings import check_labels
 
 Part = TypeVar("Part")
 """What the caller builds of each part's fields: `Episodes`."""
@@ -46,6 +51,7 @@ class Request:
     horizon: int | None
     missing: Missing
     step_size: int
+    reward_is: str | None
 
     def __post_init__(self) -> None:
         make_fields_plain(self)
@@ -53,6 +59,7 @@ class Request:
     def resolve(self, header: Table) -> "Plan":
         """Refuse whatever can be refused from the columns' names and types alone."""
         require_count(self.step_size, "step_size")
+        check_reward_is(self.reward_is)
         roles, lags = resolve_roles(header, self.roles)
         features = [name for role in ROLES for name in roles[role]]
         past = plan_past(header, roles, lags, self.baseline, self.lead_in)
@@ -62,7 +69,7 @@ class Request:
         episode, step, cluster = (next(iter(roles[role]), None) for role in ("episode", "step", "cluster"))
         outline = Schema(
             action, reward, (), roles["state"], roles["reward_proxy"], roles["action_proxy"],
-            episode, step, cluster, lead_in=past.lead_in,
+            episode, step, cluster, lead_in=past.lead_in, reward_is=self.reward_is or "per step",
         )  # fmt: skip
         choices = choose_by_column(header, [*features, action, reward], self.missing, lags)
         return Plan(self, roles, features, past, choices, header.all_categories(), outline)
@@ -93,18 +100,26 @@ class Plan:
         if outline.cluster:
             require_complete(tables, outline.cluster, "cluster")
         ordering = order_rows(tables, outline.episode, outline.step, request.step_size)
-        index, step_values, uneven = ordering.index, ordering.step_values, ordering.notes
-        del ordering
-        lengths = count_lengths(index)
+        lengths = count_lengths(ordering.index)
         logged = past.logged_steps(max(lengths), request.horizon) or max(lengths)
-        index = settle_endings(tables, index, lengths, request.short_episodes, logged)
+        check_outcome_reached(outline, logged - past.lead_in, max(lengths) - past.lead_in)
+        if request.reward_is is None and logged - past.lead_in > 1:
+            refuse_repeated_outcome(tables, ordering.index, outline.reward)
+        index = settle_endings(tables, ordering.index, lengths, request.short_episodes, logged)
+        step_values, notes = ordering.step_values, [*ordering.notes, *past.notes(lengths)]
+        del ordering
+        if outline.reward_is == "final":
+            tables = apply(pay_at_end, tables, index, outline.reward)
+            notes.append(
+                f"{outline.reward!r} is each episode's final outcome, counted once, at its last step."
+            )
         tables, absent = past.add_columns(tables, index)
         index = apply(past.skip_lead_in, index) if past.lead_in else index
 
         converted, numeric = encoding.read_features(tables, self.features, self.roles["categorical"])
         gaps = apply(find_gaps, tables, converted, absent, list(numeric), outline)
-        index, flagged, notes = settle_missing(tables, index, gaps, self.choices, outline)
-        notes += note_censoring(index)
+        index, flagged, gap_notes = settle_missing(tables, index, gaps, self.choices, outline)
+        notes += [*gap_notes, *note_censoring(index)]
         # A value before the first step is flagged, but is no gap in the log.
         flagged = [name for name in numeric if name in flagged or name in past.unknown_at_first]
         del gaps, absent
@@ -112,32 +127,54 @@ class Plan:
         kept = gather(_has_rows, index)
         tables, converted, index = tables.where(kept), converted.where(kept), index.where(kept)
         rows = apply(EpisodeIndex.rows, index)
+        schema, codes = self._learn_schema(tables, converted, rows, numeric, flagged)
+        if step_values is not None:
+            schema = replace(schema, step_values=tuple(step_values[past.lead_in : logged].tolist()))
+        shared = {"schema": schema, "notes": tuple(notes)}
+        parts = apply(self._assemble, tables, converted, index, rows, *codes, build, shared)
+        if cluster := outline.cluster:
+            check_clusters(
+                tables, rows, cluster, spelling=cluster != outline.episode and self._is_checked(cluster)
+            )
+        return parts
+
+    def _learn_schema(
+        self,
+        tables: Shards[Table],
+        converted: Shards[Values],
+        rows: Shards[Ints],
+        numeric: Types,
+        flagged: Sequence[str],
+    ) -> tuple[Schema, Codes]:
+        """How each column is encoded, going by the rows that are used."""
+        outline, lags = self.outline, self.past.lags
         categories = [name for name in self.features if name not in numeric]
         levels, codes = encoding.learn_levels(tables, converted, rows, outline.action, categories)
-        own = {name: labels for name, labels in levels.items() if name not in past.lags}
-        notes += encoding.check_spellings(own, outline.action, self.roles["categorical"])
+        for name in filter(self._is_checked, levels):
+            check_labels(name, "action" if name == outline.action else "level", levels[name])
+        measured = [name for name in (outline.reward, *numeric) if name != outline.step]
+        refuse_codes(tables, converted, rows, list(filter(self._is_checked, measured)))
+
         fills = encoding.learn_fills(tables, converted, rows, flagged)
         columns = {name: self._category(name, levels[name]) for name in categories}
         for name, dtype in numeric.items():
             columns[name] = Column(name, fill=fills.get(name), whole=dtype.is_integer() and name not in fills)
-        columns |= {n: replace(columns[n], source=lag.source, lag=lag.steps) for n, lag in past.lags.items()}
-        schema = replace(
-            outline,
-            actions=tuple(map(as_label, levels[outline.action])),
-            columns=tuple(columns[name] for name in self.features),
-            step_values=None if step_values is None else tuple(step_values[past.lead_in : logged].tolist()),
-        )
-        encoding.check_width(sum(len(column.encoded_names) for column in schema.columns))
+        columns |= {
+            name: replace(columns[name], source=lag.source, lag=lag.steps) for name, lag in lags.items()
+        }
+        encoding.check_width(sum(len(column.encoded_names) for column in columns.values()))
+        actions = tuple(map(as_label, levels[outline.action]))
+        return replace(outline, actions=actions, columns=tuple(columns[n] for n in self.features)), codes
 
-        shared = {"schema": schema, "notes": (*uneven, *past.notes(lengths), *notes)}
-        parts = apply(self._assemble, tables, converted, index, rows, *codes, build, shared)
-        if outline.cluster:
-            require_clusters(outline.cluster, total(count_clusters, tables, rows, outline.cluster))
-        return parts
+    def _source(self, name: str) -> str:
+        return self.past.lags[name].source if name in self.past.lags else name
+
+    def _is_checked(self, name: str) -> bool:
+        """Whether the user has yet to say that the column's values are what they seem."""
+        return not {name, self._source(name)} & set(self.roles["as_is"])
 
     def _category(self, name: str, levels: tuple[Label | None, ...]) -> Column:
-        source = self.past.lags[name].source if name in self.past.lags else name
-        declared = self.category_types.get(source, Categories())
+        declared = self.category_types.get(self._source(name), Categories())
         return Column(name, levels, categories=declared.labels, ordered=declared.ordered)
 
     def _assemble(

@@ -61,6 +61,7 @@ def resolve_roles(table: Table, requested: Mapping[str, Names]) -> tuple[Roles, 
             f"{listing(idle)} is declared categorical, but is no state or proxy. Give it one of those "
             "roles, or remove it from categorical."
         )
+    roles["as_is"] += roles["categorical"]  # declared categories are meant as they stand
     coded = roles["categorical"] + roles["action"]
     roles["categorical"] += tuple(
         name for name, lag in lags.items() if lag.source in coded or table.has_category_type(lag.source)

@@ -14,7 +14,7 @@ from ..schema.lags import source_of
 from ..tables.labels import as_names, fold, listing
 from ..tables.table import Table
 from ..tables.values import find_missing
-from .ordering import require_complete
+from .keys import require_complete
 from .roles import FEATURES
 
 ROW_ID = "row"
@@ -55,10 +55,14 @@ def lengthen(frame: Any, pattern: str, options: Mapping[str, Any]) -> dict[str, 
     long |= {n: table[n].gather(rows) for n in table.names if n in fixed or n not in numbered}
     if reward not in sources:
         reward = table.resolve(reward, "reward")
-        if options.get("short_episodes") not in (None, "ended"):
+        if options.get("reward_is") == "per step":
             raise DataError(
-                f"The reward {reward!r} has no step, so it is paid when an episode ends. Leave it empty for "
-                "the episodes that were cut off, and set short_episodes='ended' and missing='censor'."
+                f"The reward {reward!r} has no step, so it is a final outcome. Leave out reward_is."
+            )
+        if options.get("short_episodes") not in (None, "ended") and options.get("reward_is") != "final":
+            raise DataError(
+                f"The reward {reward!r} has no step, so it is paid when an episode ends. Set reward_is to "
+                "'final', so that it is estimated for the episodes that were cut off."
             )
         long[reward] = pl.Series(np.where(last, table.numbers(reward)[rows], 0.0))
     if episode is None:

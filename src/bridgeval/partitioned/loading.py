@@ -11,7 +11,7 @@ from ..engines.disk import DiskEngine
 from ..ingest.clusters import changed_cluster
 from ..ingest.encoding import check_levels
 from ..ingest.endings import check_horizon
-from ..ingest.ordering import require_complete
+from ..ingest.keys import require_complete
 from ..ingest.reading import Part, Plan, Request
 from ..schema.limits import MAX_LEVELS, require_count
 from ..tables.table import Table
@@ -39,7 +39,9 @@ def load(
     count = count_parts(source.rows, size, chunks.engine)
     if count > 1 and chunks.engine is IN_MEMORY:  # small as a table, but not once it is encoded
         chunks = Shards(chunks.handles, DiskEngine(scratch))
-    layout = Layout(source.types, plan.keys, header.all_categories())
+    # Short floats are widened once, and not on each pass over a part.
+    types = {name: pl.Float64() if own == pl.Float32 else own for name, own in source.types.items()}
+    layout = Layout(types, plan.keys, header.all_categories())
     episode, cluster = plan.outline.episode, plan.outline.cluster
     tables = regroup(chunks, layout, cluster or episode, "cluster" if cluster else "episode", count)
     del source, chunks  # on a cluster they hold a copy of the log

@@ -13,7 +13,7 @@ import polars as pl
 
 from ..core.arrays import Ints
 from ..core.shards import Calls, Shards, gather
-from ..ingest.ordering import require_complete
+from ..ingest.keys import require_complete
 from ..tables.categories import Categories
 from ..tables.dtypes import Types, recast
 from ..tables.table import Table

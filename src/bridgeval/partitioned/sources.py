@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from ..core.errors import SettingsError
-from ..core.shards import IN_MEMORY, Engine, Shards, gather
+from ..core.shards import IN_MEMORY, Engine, Shards, apply, gather
 from ..engines.connecting import dask_engine
 from ..engines.disk import DiskEngine
 from ..files.parquet import Parquet
 from ..ingest.reading import require_rows
-from ..tables.dtypes import Types, common_types
+from ..tables.dtypes import CommonTypes, Types
 from ..tables.table import Table, is_dask
 from .regrouping import Chunk
 
@@ -83,8 +83,15 @@ def _from_dask(frame: Any, client: Any) -> Source:
     chunks: Shards[pl.DataFrame] = Shards(engine.spread(_to_polars, partitions), engine)
     heights, types = zip(*gather(_describe, chunks), strict=True)
     require_rows(sum(heights))
-    (head,) = gather(_head, Shards(chunks.where(heights).handles[:1], engine))
-    return Source(chunks, common_types(compress(types, heights)), sum(heights), head, CLUSTER_CELLS)
+    chunks, common = chunks.where(heights), CommonTypes.of(compress(types, heights))
+    if common.mixed:
+        chunks = apply(_convert, chunks, common)
+    (head,) = gather(_head, Shards(chunks.handles[:1], engine))
+    return Source(chunks, common.types, sum(heights), head, CLUSTER_CELLS)
+
+
+def _convert(chunk: pl.DataFrame, common: CommonTypes) -> pl.DataFrame:
+    return pl.DataFrame(map(common.convert, chunk))
 
 
 def _to_polars(partition: Any) -> pl.DataFrame:

@@ -9,7 +9,8 @@ from ..core.arrays import Floats
 from ..core.errors import PolicyError
 from ..schema.schema import Schema
 from ..tables.labels import as_label, find_label, listing
-from ..tables.table import Table, as_series
+from ..tables.series import as_series
+from ..tables.table import Table
 from ..tables.values import factorize
 from .rows import Rows
 

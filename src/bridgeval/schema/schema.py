@@ -155,6 +155,8 @@ class Schema:
     """How many steps of each episode come before the first one held, and only supplied earlier values."""
     remembered: tuple[str, ...] = ()
     """The state columns that were added because a policy remembers them."""
+    reward_is: str = "per step"
+    """Or "final", for one outcome that is paid at each episode's last step."""
 
     @cached_property
     def blocks(self) -> dict[Role, dict[str, tuple[Column, slice]]]:
@@ -194,6 +196,7 @@ class Schema:
             "step_values": None if self.step_values is None else list(self.step_values),
             "lead_in": self.lead_in,
             "remembered": list(self.remembered),
+            "reward_is": self.reward_is,
         }
 
     @classmethod
@@ -212,4 +215,5 @@ class Schema:
             step_values=None if saved["step_values"] is None else tuple(saved["step_values"]),
             lead_in=saved["lead_in"],
             remembered=tuple(saved["remembered"]),
+            reward_is=saved.get("reward_is", "per step"),  # format 1 has none
         )

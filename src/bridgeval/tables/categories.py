@@ -29,3 +29,13 @@ def categories_of(values: Any) -> Categories | None:
         whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
         return Categories(tuple(map(as_label, whole.dictionary.to_pylist())), values.type.ordered)
     return None
+
+
+def with_order(column: pl.Series, categories: Categories | None) -> pl.Series:
+    """A column of text in the polars type that keeps what is known of its categories."""
+    if categories is None:
+        return column
+    text = column.cast(pl.String)
+    if categories.ordered and categories.labels:
+        return text.cast(pl.Enum(pl.Series(categories.labels).cast(pl.String)))
+    return text.cast(pl.Categorical)

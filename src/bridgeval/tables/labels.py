@@ -10,9 +10,13 @@ import numpy as np
 Label: TypeAlias = str | int | float | bool
 Names: TypeAlias = str | Iterable[str] | None
 
+_LONGEST_SHOWN = 200
+
 
 def as_label(value: object) -> Label:
     """Text, numbers and booleans stand for themselves; anything else is known by its text."""
+    if isinstance(value, np.float32 | np.float16):
+        return float(str(value))  # as it was typed
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
@@ -40,8 +44,8 @@ def _reading(label: Label | None) -> Label | None:
     if not isinstance(label, str):
         return label
     text = fold(label)
-    try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+    try:  # long ids would merge as floats
+        return int(text) if text.isdecimal() else float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
 
@@ -72,7 +76,9 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    shown = [repr(item) for item in items]
+    shown = [
+        text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..." for text in map(repr, items)
+    ]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 

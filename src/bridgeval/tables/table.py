@@ -11,7 +11,9 @@ import polars as pl
 from ..core.arrays import Floats, Ints
 from ..core.errors import DataError
 from .categories import Categories, categories_of
-from .labels import as_label, find_names, listing, suggestion
+from .dtypes import CommonTypes
+from .labels import find_names, listing, suggestion
+from .series import as_series
 from .values import as_numbers
 
 
@@ -85,8 +87,8 @@ class Table:
 
     def with_columns(self, columns: Mapping[str, pl.Series]) -> "Table":
         table = copy(self)  # with caches of its own
-        table.names, table._given = [*self.names, *columns], {**self._given, **columns}
-        table._converted |= self._converted
+        table.names, table._given = list(dict.fromkeys([*self.names, *columns])), {**self._given, **columns}
+        table._converted |= {name: own for name, own in self._converted.items() if name not in columns}
         return table
 
     def to_polars(self) -> pl.DataFrame:
@@ -101,7 +103,8 @@ class Table:
             return pl.concat(columns)
         # NaN must not turn into the text "NaN", and an empty column has no type of its own.
         columns = [_typed_if_any(column) for column in columns]
-        return pl.concat([column.to_frame("value") for column in columns], how="vertical_relaxed").to_series()
+        common = CommonTypes.of({"value": column.dtype} for column in columns)
+        return pl.concat(common.convert(column.alias("value")) for column in columns)
 
     def numbers(self, name: str) -> Floats:
         if name not in self._numbers:
@@ -144,36 +147,3 @@ def _typed_if_any(column: pl.Series) -> pl.Series:
     return (
         column if column.count() else pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
     )
-
-
-def as_series(values: Any) -> pl.Series:
-    """Any one-dimensional column as a polars series of numbers, booleans, times or text."""
-    if isinstance(values, pl.Series) or hasattr(values, "to_pylist"):
-        return _from_polars(values if isinstance(values, pl.Series) else pl.Series(values))
-    if isinstance(values, np.ndarray) and values.ndim != 1:
-        raise DataError(f"A column has shape {values.shape}. Give one value per row.")
-    dtype = getattr(values, "dtype", np.dtype(object))
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return pl.Series(np.asarray(values))
-    if getattr(dtype, "kind", None) in ("m", "M"):
-        return pl.Series(np.asarray(values, dtype=f"{dtype.kind}8[us]"))
-    if hasattr(values, "factorize"):
-        # By way of codes, pandas' own types convert quickly and without pyarrow.
-        codes, distinct = values.factorize()
-        return _from_objects([*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
-    return _from_objects(values.tolist() if hasattr(values, "tolist") else list(values))
-
-
-def _from_polars(series: pl.Series) -> pl.Series:
-    if isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Int128 | pl.UInt128):  # NumPy has none of these
-        return series.cast(pl.String)
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        return _from_objects(series.to_list())
-    return series.cast(pl.Float64) if series.dtype.is_decimal() else series
-
-
-def _from_objects(values: list[Any]) -> pl.Series:
-    if not set(map(type, values)) <= {str, int, bool, type(None)}:
-        labels = (None if value is None else as_label(value) for value in values)
-        values = [None if label != label else label for label in labels]  # NaN marks missing text too
-    return _from_polars(pl.Series(values, strict=False))

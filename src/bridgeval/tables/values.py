@@ -5,6 +5,8 @@ import polars as pl
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import DataError
+from .labels import Label, as_label
+from .series import as_typed
 from .text import Locate, interpret
 
 
@@ -15,8 +17,11 @@ def as_numbers(series: pl.Series, locate: Locate) -> Floats:
         row = int(np.argmin(find_missing(series)))
         raise DataError(
             f"Column {series.name!r} must hold numbers, but has {series[row]!r} at {locate(row)}. "
-            "Convert it to numbers, or name another column."
+            "Convert it to numbers, or name another column. For the codes behind a Stata or SPSS file's "
+            "labels, read the file with the column among the unlabelled."
         )
+    if series.dtype.is_decimal():
+        series = as_typed(series)
     return (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
 
 
@@ -48,11 +53,20 @@ def factorize(series: pl.Series) -> tuple[pl.Series, Ints]:
     if series.dtype == pl.String:
         positions = series.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int64)
         codes = positions.fill_null(len(levels)).to_numpy()
+    elif series.dtype.is_decimal():  # NumPy has no type that holds their digits
+        codes = (series.rank("dense").cast(pl.Int64) - 1).fill_null(len(levels)).to_numpy()
     else:
         codes = np.searchsorted(levels.to_physical().to_numpy(), _comparable(series, levels))
         if missing.any():
             codes[find_missing(series)] = len(levels)
     return (levels.extend_constant(None, 1) if missing.any() else levels), codes
+
+
+def as_labels(levels: pl.Series) -> tuple[Label | None, ...]:
+    """Distinct values as labels. Decimals are numbers, unless they have more digits than a float holds."""
+    if levels.dtype.is_decimal() and (numbers := as_typed(levels)).n_unique() == len(levels):
+        levels = numbers
+    return tuple(None if level is None else as_label(level) for level in levels)
 
 
 def _comparable(series: pl.Series, levels: pl.Series) -> Floats:
