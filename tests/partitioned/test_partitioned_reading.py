@@ -1,6 +1,7 @@
 """A log read in parts must mean what it means in memory, and be refused in the same words."""
 
 import gc
+import os
 import re
 
 import numpy as np
@@ -216,3 +217,14 @@ def test_a_folder_is_never_read_in_part(roles, folder, name, content, message):
     (folder / name).write_bytes(content)
     with pytest.raises(bv.FileError, match=message):
         bv.Episodes.from_parquet(folder, **roles)
+
+
+def test_a_shuffle_of_many_pieces_needs_few_open_files(awkward, roles):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    spare = len(os.listdir("/dev/fd")) + os.cpu_count() + 8
+    resource.setrlimit(resource.RLIMIT_NOFILE, (spare, limits[1]))
+    try:
+        assert len(bv.Episodes.from_frame(awkward, **roles, **UNEVEN, part_rows=150)) == 1500
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -87,7 +87,7 @@ def _check_keys(table: dict[str, Any], known: Collection[str], place: str) -> No
 def _checked(value: Any, hint: Any, key: str) -> Any:
     from pydantic import TypeAdapter, ValidationError
 
-    if hint == list[str] | None and isinstance(value, str) and "," not in value:
+    if hint in (list[str] | None, list[str | float] | None) and isinstance(value, str) and "," not in value:
         return [value]  # one name needs no brackets
     try:
         TypeAdapter(hint).validate_python(value, strict=True)

@@ -72,7 +72,10 @@ def _flags(title: str, place: int) -> Parameter:
 
 LogPath = Annotated[
     Path | None,
-    Parameter(help="A CSV, TSV, Parquet, Excel or JSON Lines file, or a Parquet folder; or see --config."),
+    Parameter(
+        help="A CSV, TSV, Parquet, Feather, Excel, JSON Lines, Stata, SPSS, SAS or R file, a Parquet folder, "
+        "or - for standard input; or see --config."
+    ),
 ]
 Config = Annotated[
     Path | None, Parameter(help="A TOML study file with any of these options. Flags override it.")
@@ -92,11 +95,13 @@ class ColumnOptions:
     episode: Column = None
     """Episode ids. Leave out this and --step for one decision per row."""
     step: Column = None
-    """Numbers or dates that order an episode's rows."""
+    """Numbers, dates or ordered categories that order an episode's rows."""
     action: Column = None
     """The action taken."""
     reward: Column = None
     """The reward that followed."""
+    reward_is: Literal["per step", "final"] | None = None
+    """With final, it is one outcome for each episode, on its last row or repeated on all."""
     state: ColumnList = None
     """What is observed before the action; a policy may read it."""
     reward_proxy: ColumnList = None
@@ -111,6 +116,8 @@ class ColumnOptions:
     """How many first steps only supply earlier values; as many as they need by default."""
     categorical: ColumnList = None
     """State or proxy columns whose numbers are category codes."""
+    as_is: ColumnList = None
+    """Columns whose values are real, though they look like a missing code or two spellings of a label."""
     cluster: Column = None
     """Groups of episodes that are not independent."""
     short_episodes: Annotated[str | None, Parameter(metavar="WHY")] = None
@@ -185,9 +192,13 @@ class Format:
     header_row: int | None = None
     """The row of column names, counted from 1."""
     sheet: str | None = None
-    """The name of the Excel sheet."""
-    missing_marks: Annotated[list[str] | None, _packed(split_items, "WORD,...")] = None
-    """Words that stand for a missing value; NA by default."""
+    """The name of the Excel sheet or R data frame."""
+    missing_marks: Annotated[
+        list[str | float] | None, _packed(split_items, "MARK,..."), Parameter(allow_leading_hyphen=True)
+    ] = None
+    """Words and codes for a missing value, or COLUMN=MARK; NA, NULL and the like by default."""
+    unlabelled: ColumnList = None
+    """Columns of a Stata or SPSS file to read as codes, not as value labels. The reward always is."""
 
 
 @_flags("File", 5)

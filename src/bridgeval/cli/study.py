@@ -58,8 +58,11 @@ class Study:
             raise SettingsError("No log is named. Give its path after the command, or in a --config file.")
         repeat_lost_interrupts()
         if is_parquet(self.log) and not self.columns.wide:
-            return Parquet.open(self.log)
-        return bv.read_table(self.log, **given(self.file, Format))
+            return Parquet.open(self.log, self.file.missing_marks)
+        options = given(self.file, Format)
+        if self.columns.reward is not None:  # a reward is a number, whatever labels its values have
+            options["unlabelled"] = [*options.get("unlabelled", ()), self.columns.reward]
+        return bv.read_table(self.log, **options)
 
     def open_client(self) -> AbstractContextManager[Any]:
         """A client of the cluster that the flags ask for, or None."""

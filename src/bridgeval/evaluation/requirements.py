@@ -41,6 +41,11 @@ def check_horizon(log: Log, horizon: float, settings: Settings) -> None:
 
 def check_log(timeline: Timeline, settings: Settings) -> None:
     schema = timeline.log.schema
+    if settings.stationary and schema.reward_is == "final":
+        raise SettingsError(
+            f"The final outcome {schema.reward!r} is paid at the last step alone, so the steps are not "
+            "alike. Leave out stationary."
+        )
     roles = ROLES if settings.estimator.uses_proxies else ROLES[:1]
     for role in roles[1:]:
         if not getattr(schema, role):

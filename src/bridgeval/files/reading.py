@@ -11,15 +11,16 @@ from ..core.errors import FileError, SettingsError
 from ..core.scalars import plain
 from ..core.writing import protect_log
 from ..tables.labels import Names, as_names
-from . import statistical
 from .arrow import read_feather, read_parquet
 from .cells import type_columns
 from .delimited import read_delimited
 from .excel import read_sheet
 from .marks import Marks, MissingMarks
 from .parquet import Parquet, damaged
+from .r import is_r, read_r
 from .records import holds_records, read_records
 from .sources import DAMAGE, local_path, read_bytes
+from .statistical import find_reader, read_labelled
 
 _FORMATS = "CSV, TSV, Parquet, Feather, Excel, JSON Lines, Stata, SPSS, SAS or R"
 
@@ -68,10 +69,10 @@ def read_table(
             frame = read_parquet(data)
         elif data.startswith(b"ARROW1"):
             frame = read_feather(data)
-        elif reader := statistical.find_reader(data):
-            frame = statistical.read_labelled(data, reader, encoding, as_names(unlabelled), marks)
-        elif statistical.is_r(data):
-            frame = statistical.read_r(data, sheet, encoding)
+        elif reader := find_reader(data):
+            frame = read_labelled(data, reader, encoding, as_names(unlabelled), marks)
+        elif is_r(data):
+            frame = read_r(data, sheet, encoding)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             frame = type_columns(read_sheet(data, sheet, header_row), marks.words, decimal)
         elif holds_records(text := _as_utf8(data, encoding)):

@@ -60,8 +60,8 @@ def choose_reader(tables: Shards[Table], step: str) -> StepReader:
     order, dtype = gather(_describe, tables, step)[0]
     if order and (names := _distinct(tables, step)):
         used = [label for label in order if label in names]
-        if len(used) == len(names) and not _is_sorted_as_text(used):
-            return StepReader(step, names=used)
+        if len(used) == len(names):
+            return StepReader(step, names=_as_meant(used))
     if dtype != pl.String:
         return StepReader(step)
     spellings = gather(_survey, tables, step)
@@ -111,11 +111,12 @@ def _by_number(names: set[Label | None]) -> list[Label | None]:
     return [match[0] for match in sorted(matches, key=lambda match: int(match[2]))]
 
 
-def _is_sorted_as_text(names: Sequence[Label]) -> bool:
-    """An order such as 1, 10, 2 is a default that nobody meant."""
-    texts = [str(name) for name in names]
+def _as_meant(order: Sequence[Label]) -> Sequence[Label | None]:
+    """An order such as 1, 10, 2 is the alphabet's, a default that nobody chose."""
+    texts = [str(name) for name in order]
     by_number = _by_number(set(texts))
-    return bool(by_number) and texts == sorted(texts) and texts not in (by_number, by_number[::-1])
+    is_default = by_number and list(order) == sorted(texts) and texts != by_number[::-1]
+    return by_number if is_default else order
 
 
 def _survey(table: Table, step: str) -> Spelling:

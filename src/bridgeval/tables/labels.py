@@ -1,7 +1,9 @@
 """Labels of actions and categories, and how typed text finds the label or column that it means."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from difflib import get_close_matches
+from math import inf
 from typing import TypeAlias
 from unicodedata import normalize
 
@@ -44,10 +46,11 @@ def _reading(label: Label | None) -> Label | None:
     if not isinstance(label, str):
         return label
     text = fold(label)
-    try:  # long ids would merge as floats
-        return int(text) if text.isdecimal() else float({"true": "1", "false": "0"}.get(text, text))
+    try:
+        number = float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
+    return int(Decimal(text)) if 2**53 <= abs(number) < inf else number  # long ids would merge as floats
 
 
 def fold(text: str) -> str:
