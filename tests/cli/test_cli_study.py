@@ -73,8 +73,8 @@ def test_inspect_counts_and_prints_a_study_that_runs(cli):
 
 
 def test_inspect_describes_a_log_that_cannot_be_evaluated(cli):
-    cli.write("odd.csv", 'id,day,dose,"lab ""x""",empty\n1,1,a,2,\n1,1,,n/a,\n2,1,b,3,\n')
+    cli.write("odd.csv", 'id,day,dose,"lab ""x""",empty\n1,1,a,2,\n1,1,,low,\n2,1,b,3,\n')
     out = cli.output("inspect odd.csv")
     assert "A step is repeated" in out
-    assert "'n/a', '2', '3'" in out
+    assert "'low', '2', '3'" in out
     assert tomllib.loads(out)["columns"]["action"] == "dose"
