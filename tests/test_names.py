@@ -1,7 +1,9 @@
 """The package's names, which load on first use."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,3 +31,10 @@ def test_a_wrong_key_lists_the_right_ones():
         assert "typo" not in mapping
         with pytest.raises(bv.BridgevalError, match=f"^No .*'typo'. Use one of .*{next(iter(mapping))}"):
             mapping["typo"]
+
+
+@pytest.mark.parametrize("name", ["Settings", "Columns", "Log", "Reading", "Sample"])
+def test_a_common_word_names_at_most_one_thing(name):
+    definition = re.compile(rf"^(class {name}\b|{name}( =|:))", re.MULTILINE)
+    sources = Path(bv.__file__).parent.rglob("*.py")
+    assert len([path for path in sources if definition.search(path.read_text(encoding="utf-8"))]) <= 1

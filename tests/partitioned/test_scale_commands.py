@@ -3,14 +3,18 @@ import os
 import signal
 import subprocess
 import sys
+from http.client import HTTPConnection
 
 import dask
 import polars as pl
 import psutil
 import pytest
+from distributed import Client, Security
+from distributed.comm.core import FatalCommClosedError
 
 import bridgeval as bv
 from bridgeval.cli import main
+from bridgeval.core.signals import on_stop
 
 FLAGS = (
     "--episode episode --step step --action action --reward reward --state s0,s1 --reward-proxy w0 "
@@ -94,8 +98,11 @@ def test_streaming_does_not_import_dask(run):
     )
 
 
-@pytest.mark.parametrize("where", ["--part-rows=9000", "--workers=1"])
-def test_ctrl_c_leaves_no_output_files_or_processes(run, where):
+@pytest.mark.parametrize(
+    ("where", "name"),
+    [("--part-rows=9000", "SIGINT"), ("--workers=1", "SIGINT"), ("--workers=1", "SIGHUP")],
+)
+def test_a_stop_leaves_no_output_files_or_processes(run, where, name):
     bv.simulate.WORLDS["linear"].table(300, 300).write_parquet("long.parquet")
     words = ["evaluate", "long.parquet", *FLAGS.split(), where]
     process = psutil.Popen(
@@ -106,12 +113,50 @@ def test_ctrl_c_leaves_no_output_files_or_processes(run, where):
     assert process.stderr.readline().startswith("Rows by action")  # the fit starts now
     assert os.listdir("scratch")
     children = process.children(recursive=True)
-    os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to the workers too
+    os.killpg(process.pid, signal.Signals[name])  # as a terminal does, to the workers too
     assert process.communicate(timeout=60) == ("", "Interrupted.\n")
     assert process.returncode == 130
     assert not os.listdir("scratch")
     assert not os.path.exists("fit.npz")
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=0.5)[1])
+
+
+def test_a_signal_that_is_ignored_stays_so_as_under_nohup():
+    received, before = [], signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with on_stop(lambda number, _: received.append(number)):
+        signal.raise_signal(signal.SIGHUP)
+        signal.raise_signal(signal.SIGTERM)
+    signal.signal(signal.SIGHUP, before)
+    assert received == [signal.SIGTERM]
+
+
+def test_the_answer_comes_before_a_cluster_that_never_closes(run):
+    code = """if True:
+        import asyncio, sys, distributed, bridgeval.cli, bridgeval.engines.connecting as connecting
+        async def hang(*_, **__):
+            print("closing", flush=True)
+            await asyncio.Event().wait()
+        distributed.Nanny.close, connecting._CLOSING_SECONDS = hang, 0.5
+        sys.exit(bridgeval.cli.main())
+    """
+    words = ["evaluate", "log", *FLAGS.split(), "--horizon=1", "--workers=1", "--scratch=scratch"]
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, timeout=120)
+    answer, closing = done.stdout.splitlines()
+    assert (done.returncode, json.loads(answer)["identified"], closing) == (0, True, "closing")
+    assert "Traceback" not in done.stderr
+    assert not os.listdir("scratch")
+
+
+def test_a_local_cluster_answers_only_to_its_own_credentials(client):
+    for address in (client.scheduler.address, *client.nthreads()):
+        assert address.startswith("tls://127.0.0.1:")
+    stranger = Security.temporary()
+    stranger.tls_ca_file = client.security.tls_ca_file  # it trusts the scheduler, but is not trusted
+    with pytest.raises((OSError, FatalCommClosedError)):
+        Client(client.scheduler.address, security=stranger, timeout=0.3, set_as_default=False)
+    pages = HTTPConnection("127.0.0.1", client.cluster.scheduler.http_server.port)
+    pages.request("GET", "/json/identity.json")
+    assert pages.getresponse().status == 404
 
 
 def test_ctrl_c_during_a_finalizer_is_not_lost():

@@ -1,6 +1,7 @@
 """The answer must not depend on where a log is held."""
 
 import os
+import pickle
 import signal
 import threading
 
@@ -87,6 +88,12 @@ def test_errors_on_workers_reach_the_user(plain, roles, client):
     spoiled = plain.with_columns(pl.col("w0").abs() / (pl.col("episode") < 899))
     with pytest.raises(bv.DataError, match="'w0' is inf at episode = 899"):
         bv.Episodes.from_frame(spoiled, **roles, client=client)
+
+
+def test_a_log_on_a_cluster_says_that_it_cannot_move_to_another_process(plain, roles, client):
+    log = bv.Episodes.from_frame(plain, **roles, client=client)
+    with pytest.raises(bv.BridgevalError, match="only by the process that read it"):
+        bv.evaluate(pickle.loads(pickle.dumps(log)), TARGET)
 
 
 def test_parts_are_shared_out_and_summed_in_a_tree(plain, roles, client):

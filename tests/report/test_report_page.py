@@ -54,6 +54,21 @@ def test_the_page_is_whole_and_labels_stay_text(tmp_path):
     assert all(text in page.plots[0] for text in (names[0], "治療", "2sls", "logging policy"))
 
 
+def test_no_episode_or_cluster_is_named_unless_asked(tmp_path):
+    table = WORLD.table(400, 2).with_columns(
+        pl.col("reward") + 300 * (pl.col("episode") == 7),
+        episode=pl.format("mrn-{}", "episode"),
+        site=pl.format("clinic-{}", pl.col("episode") // 2),
+    )
+    log = bv.Episodes.from_frame(table, **WORLD.roles, cluster="site")
+    found = bv.write_report(tmp_path / "page.html", log, bv.Policy.always(1), method="2sls")
+    page = Page(tmp_path / "page.html")
+    assert "mrn-7" in found["influence"].verdict
+    assert "mrn-7" in found["influence"].next_step
+    assert f"{found['influence'].figure:.2f} standard errors" in page.text
+    assert not re.search("mrn-|clinic-", " ".join([page.text, *page.plots]))
+
+
 def test_the_winners_interval_allows_for_its_being_picked(tmp_path):
     policies = {"never": bv.Policy.always(0), "always": bv.Policy.always(1)}
     found = bv.write_report(tmp_path / "page.html", WORLD.episodes(800, 2), policies)
