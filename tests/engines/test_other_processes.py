@@ -30,20 +30,23 @@ def value(log):
     return bv.evaluate(log, WORLD.policy, method="2sls").value
 
 
-def test_joblib_and_forks_give_the_same_values_and_spare_the_files(tmp_path):
+def test_joblib_gives_the_same_values_a_fork_is_told_why_not_and_both_spare_the_files(tmp_path):
     script = """
 import joblib
 expected = [value(log, action) for action in (0, 1)]
 assert joblib.Parallel(2)(joblib.delayed(value)(log, action) for action in (0, 1)) == expected
-for action in (0, 1):
-    if not os.fork():
-        found = value(log, action)
-        del log
-        sys.exit(found != expected[action])  # which runs the finalizers
-assert [os.wait()[1] for _ in expected] == [0, 0]
+if not os.fork():
+    try:
+        value(log, 0)
+    except bv.BridgevalError as error:
+        print(error)
+    del log
+    sys.exit()  # which runs the finalizers
+os.wait()
 assert value(log, 0) == expected[0]
 """
-    subprocess.run([sys.executable, "-c", START + script, tmp_path], check=True, timeout=120)
+    printed = subprocess.check_output([sys.executable, "-c", START + script, tmp_path], timeout=120)
+    assert b"cannot be used in a forked process" in printed
     assert not os.listdir(tmp_path)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
-from ..core.errors import FileError
+from ..core.errors import BridgevalError, FileError
 from ..core.parallel import each
 from ..core.shards import Calls, Engine, add
 from .scratch import ScratchFolder, no_room
@@ -23,12 +23,15 @@ _Value = TypeVar("_Value")
 
 # Parts with less data than this have too few blocks of rows to occupy the cores, so they run side by side.
 _SMALL_BYTES = 2**23
+# The processes that have made an engine. Only a fork inherits this, and so finds another process in it.
+_makers: set[int] = set()
 
 
 class DiskEngine(Engine):
     """Keeps each value in a file of a private folder, for as long as its handle lives."""
 
     def __init__(self, scratch: str | os.PathLike[str] | None = None) -> None:
+        _makers.add(os.getpid())
         self._owned = ScratchFolder(scratch)
         self._folder = self._owned.path
 
@@ -59,6 +62,12 @@ class DiskEngine(Engine):
 
 
 def _run(function: Callable[..., Any], calls: Calls, finish: Callable[[Any], Any]) -> Iterable[Any]:
+    if _makers - {os.getpid()}:
+        raise BridgevalError(
+            "A log in parts cannot be used in a forked process, where polars would hang. Use joblib, "
+            'threads, or multiprocessing.get_context("spawn").'
+        )
+
     def run(call: Sequence[Any]) -> Any:
         arguments = [held.load() if isinstance(held, _Stored) else held for held in call]
         return finish(function(*arguments))
