@@ -6,6 +6,8 @@ import gzip
 import io
 import lzma
 import zipfile
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -170,9 +172,9 @@ def test_a_very_long_cell(path, separator):
 )
 @pytest.mark.parametrize("text", [pl.String, pl.Categorical])
 def test_files_that_type_their_columns_differently_are_one_log(path, first, second, text):
-    unused = {"seen": pl.date(2024, 1, 1), "wait": pl.duration(days=1), "tags": [1, 2]}
+    unused = {"seen": pl.date(2024, 1, 1), "wait": pl.duration(days=1), "tags": pl.struct(a=1)}
     one = pl.DataFrame({"id": first, "t": 0, "a": 0, "r": [1, 2]}).with_columns(**unused)
-    two = pl.DataFrame({"id": second, "t": 1, "a": 1, "r": [3, 4], "seen": 5, "wait": "long", "tags": 0})
+    two = pl.DataFrame({"id": second, "t": 1, "a": 1, "r": [3, 4], "seen": 5, "wait": "long", "tags": [{"b": 0}] * 2})
     one.write_parquet(path / "site=a/1.parquet", mkdir=True)
     two.cast({pl.String: text}).write_parquet(path / "site=a/2.parquet")
     for litter in ("._site=a", "site=a/._1.parquet", "Thumbs.db"):
@@ -182,3 +184,20 @@ def test_files_that_type_their_columns_differently_are_one_log(path, first, seco
     assert [step.reward.tolist() for step in episodes.steps] == [[1, 2], [3, 4]]
     parted = bv.Episodes.from_parquet(path, **roles, part_rows=2)
     assert (len(parted), parted.horizon) == (2, 2)
+
+
+def test_r_classes_that_change_what_numbers_mean():
+    # Written by R: saveRDS(data.frame(day=as.Date(c("2024-01-31", NA)), id=bit64::as.integer64(c(
+    # "1000000000000000001", NA)), arm=haven::labelled_spss(c(1L, 9L), na_range=c(8, 9)), z=I(matrix(1:2))))
+    table = bv.read_table(Path(__file__).with_name("classes.rds"))
+    assert table.rows() == [(datetime(2024, 1, 31), 10**18 + 1, 1, 1), (None, None, None, 2)]
+
+
+def test_a_word_among_durations_spoils_no_other_column(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "stay"])
+        sheet.write_column(1, 0, [1 / 3, 2])
+        sheet.write_column(1, 1, [0.5, "still here"], book.add_format({"num_format": "[h]:mm"}))
+    table = bv.read_table(path)
+    assert (table["id"].to_list(), table["stay"][1], table["stay"].count()) == ([1 / 3, 2], "still here", 2)

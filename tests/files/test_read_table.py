@@ -206,3 +206,12 @@ def test_json_by_column_is_not_taken_for_one_row(read, content):
 def test_a_negative_zero_is_a_number(tmp_path):
     (tmp_path / "log.csv").write_text("a,b\n-0.0,1\n0.0,2\n1.5,3\n")
     assert bv.read_table(tmp_path / "log.csv")["a"].to_list() == [0, 0, 1.5]
+
+
+def test_excel_keeps_columns_apart_when_the_table_starts_further_right(tmp_path):
+    rows = [[None, None, *row] for row in (["id", "n", "bp"], [1, 5, None], [2, 6, 7])]
+    assert bv.read_table(workbook(tmp_path / "log.xlsx", log=rows)).rows() == [(1, 5, None), (2, 6, 7)]
+
+
+def test_a_json_key_may_be_a_number_here_and_a_list_there(read):
+    assert read('{"a": 1, "b": 2}\n{"a": 3, "b": [4]}').rows() == [(1, "2"), (3, "[4]")]

@@ -127,3 +127,23 @@ def test_only_nines_far_from_the_rest_are_suspect(rewards, suspect):
             bv.Episodes.from_frame(frame, action="a", reward="r")
     else:
         assert bv.Episodes.from_frame(frame, action="a", reward="r").steps[0].reward.tolist() == rewards
+
+
+@ROUTES
+@pytest.mark.parametrize(("usual", "other"), [("p{}", "P{}"), ("{}", "{}.0"), ("{}", "00{}"), ("p{}", "p{} ")])
+def test_an_episode_is_not_split_by_the_spelling_of_its_id(log, read, usual, other, route):
+    def respelled(rows):
+        ids = pl.when(rows).then(pl.format(other, "patient")).otherwise(pl.format(usual, "patient"))
+        return log.with_columns(patient=ids, day=pl.date(2024, 1, 1 + pl.col("day")))
+
+    options = {"short_episodes": "ended", **route}
+    split = respelled((pl.col("patient") == 4) & (pl.col("day") == 2))
+    with pytest.raises(bv.DataError, match="look like one episode"):
+        read(split, **options)
+    assert len(read(split, as_is="patient", **options)) == 7
+    assert len(read(pl.concat([respelled(True), respelled(False)]), **options)) == 12
+
+
+def test_an_unused_column_may_hold_anything(log, read):
+    frame = log.to_pandas().assign(tags=[[1], {"a": 2}] * 9, old_id=["007", "7", 8] * 6)
+    assert len(read(frame, part_rows=6)) == 6

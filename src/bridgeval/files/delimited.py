@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from threading import Lock
 
 import polars as pl
@@ -121,6 +121,8 @@ def _split_quickly(
     """Split with polars, or return None where it would fail or misread."""
     if layout.separator == " ":
         return None
+    # polars tries each mark on each cell. One that first occurs later is still found, in the text.
+    early = {"NA", *chain.from_iterable(layout.sample)}
     try:
         body = pl.read_csv(
             text,
@@ -128,7 +130,7 @@ def _split_quickly(
             separator=layout.separator,
             skip_lines=layout.lines_above,
             schema={str(i): pl.Float64 if i in measured else pl.String for i in range(len(layout.names))},
-            null_values=list(marks),
+            null_values=[mark for mark in marks if mark in early],
             decimal_comma=mark == "," and bool(measured),
         )
     except pl.exceptions.PolarsError:

@@ -1,6 +1,7 @@
 """Reading one sheet of a workbook."""
 
 import re
+from collections.abc import Callable, Sequence
 from functools import partial
 from io import BytesIO
 from zipfile import BadZipFile, ZipFile
@@ -52,19 +53,47 @@ def _read(data: bytes, sheet: str | None, header_row: int | None) -> pl.DataFram
         duplicate_column_separator=_ADDED,
         unnamed_column_prefix=_ADDED,
     )
-    if not header_row:
+    loaded = _load_any_mix(load)
+    body = loaded.to_polars()
+    if not header_row and body.height and find_header(_first_rows(body)):
+        # Loaded again, as the header made every column text and so rounded its numbers.
+        # Only a load without a header counts the blank rows at the top.
         top = load(header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string").to_polars()
         load = partial(load, header_row=find_header(top.fill_null("").rows()))
-    body = load().to_polars()
+        loaded = _load_any_mix(load)
+        body = loaded.to_polars()
     if body.is_empty():
         raise FileError("it has no rows of data. Export the log again.")
     columns = [whole_as_integers(column) for column in body]
     # Among numbers the library takes words such as None for empty cells, though they may be labels.
     if gaps := [i for i, own in enumerate(columns) if own.dtype != pl.String and own.has_nulls()]:
-        for index, text in zip(gaps, load(use_columns=gaps, dtypes="string").to_polars(), strict=True):
+        places = [loaded.selected_columns[index].absolute_index for index in gaps]  # counted from column A
+        for index, text in zip(gaps, load(use_columns=places, dtypes="string").to_polars(), strict=True):
             if text.null_count() < columns[index].null_count():
                 columns[index] = recast(columns[index], pl.String()).fill_null(text)
-    return name_columns(pl.DataFrame(columns), [name.partition(_ADDED)[0] for name in body.columns])
+    return name_columns(pl.DataFrame(columns), _names(body))
+
+
+def _load_any_mix(load: Callable[..., fastexcel.ExcelSheet]) -> fastexcel.ExcelSheet:
+    """The library gives up on a column that mixes durations with other cells, unless told to read text."""
+    as_text: dict[str, str] = {}
+    while True:
+        try:
+            return load(dtypes=as_text or None)
+        except fastexcel.UnsupportedColumnTypeCombinationError as error:
+            name = str(error).partition(" for column ")[2].removesuffix("\n")
+            if name in as_text:
+                raise
+            as_text[name] = "string"
+
+
+def _names(body: pl.DataFrame) -> list[str]:
+    return [name.partition(_ADDED)[0] for name in body.columns]
+
+
+def _first_rows(body: pl.DataFrame) -> list[Sequence[str]]:
+    texts = pl.DataFrame(recast(column, pl.String()) for column in body.head(HEAD_ROWS))
+    return [_names(body), *texts.fill_null("").rows()]
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, name: str | None) -> str:

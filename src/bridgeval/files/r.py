@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -34,12 +34,12 @@ def read_r(data: bytes, name: str | None, encoding: str | None) -> pl.DataFrame:
                 rdata.conversion.DEFAULT_CLASS_MAP | _classes(pandas),
                 default_encoding=encoding or "utf_8",
             )
-    except (ValueError, LookupError, NotImplementedError, AssertionError, TypeError) as error:
+    except (ValueError, LookupError, NotImplementedError, AssertionError, AttributeError, TypeError) as error:
         raise FileError(
-            f"its R objects cannot be read ({error}). Save the data frame alone with saveRDS."
+            f"its R objects cannot be read ({error!r}). Save the data frame alone with saveRDS."
         ) from error
     objects = found if isinstance(found, dict) else {name: found}
-    frames = {key and str(key): own for key, own in objects.items() if isinstance(own, pandas.DataFrame)}
+    frames = {key and str(key): own for key, own in objects.items() if isinstance(own, Table)}
     chosen = [own for key, own in frames.items() if name in (None, key)]
     if len(chosen) != 1:
         raise FileError(
@@ -47,32 +47,43 @@ def read_r(data: bytes, name: str | None, encoding: str | None) -> pl.DataFrame:
             if frames
             else "it holds no data frame. Save one with saveRDS."
         )
-    table = Table.of(chosen[0])
+    (table,) = chosen
     columns = (with_order(table[column], table.categories(column)) for column in table.names)
     return pl.DataFrame(map(whole_as_integers, columns))
 
 
 def _classes(pandas: Any) -> dict[str, Callable[[Any, Mapping[str, Any]], Any]]:
-    """How to read the columns whose class changes what their numbers mean."""
+    """How to read a data frame, and the columns whose class changes what their numbers mean."""
 
     def factor(codes: Any, attributes: Mapping[str, Any], *, ordered: bool) -> Any:
-        return pandas.Categorical.from_codes(np.ma.filled(codes, 0) - 1, attributes["levels"], ordered)
+        levels = [level for level in attributes["levels"] if level is not None]  # addNA puts NA last
+        codes = np.ma.filled(codes, 0) - 1
+        return pandas.Categorical.from_codes(np.where(codes < len(levels), codes, -1), levels, ordered)
 
     def moments(counts: Any, _: object, *, unit: str) -> Any:
         return pandas.to_datetime(np.ma.filled(counts.astype(float), np.nan), unit=unit).array
 
-    def long_integers(bits: Any, _: object) -> Any:
-        values = np.asarray(bits).view(np.int64)
-        return pandas.arrays.IntegerArray(values, values == np.iinfo(np.int64).min)
-
     return {
+        "data.frame": lambda columns, _: Table(_split_matrices(columns)),
         "factor": partial(factor, ordered=False),
         "ordered": partial(factor, ordered=True),
         "Date": partial(moments, unit="D"),
         "POSIXct": partial(moments, unit="s"),
-        "integer64": long_integers,
+        "integer64": lambda bits, _: np.ma.masked_equal(np.asarray(bits).view(np.int64), -(2**63)),
         "haven_labelled": _from_haven,
     }
+
+
+def _split_matrices(columns: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A column may be a matrix, as `scale` leaves it. R prints those of several columns as x.1, x.2."""
+    for name, values in columns.items():
+        if getattr(values, "ndim", 1) == 2:
+            vectors = np.asanyarray(values).T
+            yield from (
+                (f"{name}.{i}" if len(vectors) > 1 else name, own) for i, own in enumerate(vectors, 1)
+            )
+        else:
+            yield name, values
 
 
 def _from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:
@@ -81,4 +92,4 @@ def _from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:
     if "na_range" in attributes:
         low, high = attributes["na_range"]
         missing |= (low <= values) & (values <= high)
-    return np.where(missing, np.nan, values) if values.dtype.kind == "f" else values
+    return np.ma.masked_where(missing, values)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -37,7 +38,7 @@ def _read_lines(text: bytes) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         # Python's parser is slower, but takes the NaN that Python writes, and can name a faulty line.
         records = [_record(line, number) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
-        return pl.from_dicts(records, infer_schema_length=None, strict=False)
+        return _as_frame(records)
 
 
 def _read_array(text: bytes) -> pl.DataFrame:
@@ -49,7 +50,16 @@ def _read_array(text: bytes) -> pl.DataFrame:
         raise FileError(f"it is not valid JSON ({error}). Mend that place.") from error
     if not all(isinstance(record, dict) for record in records):
         raise FileError("its array holds other things than objects. Write one object for each row.")
-    return pl.from_dicts(records, infer_schema_length=None, strict=False)
+    return _as_frame(records)
+
+
+def _as_frame(records: Sequence[dict[str, object]]) -> pl.DataFrame:
+    """Lists and objects become text, which shares a column with any other value."""
+    flat = (
+        {key: json.dumps(value) if isinstance(value, list | dict) else value for key, value in record.items()}
+        for record in records
+    )
+    return pl.from_dicts(flat, infer_schema_length=None, strict=False)
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:

@@ -24,7 +24,7 @@ _NINES = _signed(["9" * digits + end for digits in range(1, 13) for end in ("", 
 _COMPANIONS = _signed(
     [stem * digits + end for digits in range(1, 8) for stem, end in ("98", "97", "88", "77")]
 )
-_CODES = np.array(sorted(_NINES | _COMPANIONS))
+_POSSIBLE = _NINES | _COMPANIONS
 
 
 class Extremes(NamedTuple):
@@ -36,10 +36,10 @@ class Extremes(NamedTuple):
 
 
 def find_extremes(numbers: Floats) -> Extremes:
-    low, high = np.fmin.reduce(numbers, initial=inf), np.fmax.reduce(numbers, initial=-inf)
-    if not {low, high} & (_NINES | _COMPANIONS):
+    low, high = float(np.fmin.reduce(numbers, initial=inf)), float(np.fmax.reduce(numbers, initial=-inf))
+    if low not in _POSSIBLE and high not in _POSSIBLE:
         return Extremes(Counter(), low, high)
-    coded = np.isin(numbers, _CODES)
+    coded = np.isin(numbers, list(_POSSIBLE))
     codes, counts = np.unique(numbers[coded], return_counts=True)
     _, low, high = find_extremes(numbers[~coded])
     return Extremes(Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True))), low, high)

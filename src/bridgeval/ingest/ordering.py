@@ -15,6 +15,7 @@ from ..tables.table import Table
 from ..tables.values import factorize
 from .episode_index import EpisodeIndex
 from .keys import require_complete
+from .split_episodes import refuse_split_episodes
 from .steps import StepReader, choose_reader, find_number_pattern
 
 
@@ -38,7 +39,7 @@ class Ordering:
     notes: tuple[str, ...] = ()
 
 
-def order_rows(tables: Shards[Table], episode: str | None, step: str | None, step_size: int) -> Ordering:
+def order_rows(tables: Shards[Table], episode: str | None, step: str | None, step_size: int, *, check_ids: bool = False) -> Ordering:
     """Group and order the rows."""
     if episode is not None:
         require_complete(tables, episode, "episode")
@@ -59,12 +60,14 @@ def order_rows(tables: Shards[Table], episode: str | None, step: str | None, ste
         if pattern is None:
             raise DataError(gaps[0])
         del index
-        index, numberings = split(
-            _order_steps, 2, tables, episode, replace(reader, number_pattern=pattern), 1
-        )
+        reader = replace(reader, number_pattern=pattern)
+        index, numberings = split(_order_steps, 2, tables, episode, reader, step_size)
         found = fetch(numberings)
     waits = [wait for part in found for wait in part.spacing]
-    return Ordering(index, _shared_numbers(found, reader), _note_uneven(step, waits))
+    step_values = _shared_numbers(found, reader)
+    if check_ids and step_values is None:  # otherwise all episodes start at one step
+        refuse_split_episodes(tables, index, episode, reader)
+    return Ordering(index, step_values, _note_uneven(step, waits))
 
 
 def _shared_numbers(found: Sequence[_Numbering], reader: StepReader) -> Floats | None:

@@ -99,7 +99,8 @@ class Plan:
         request, past, outline = self.request, self.past, self.outline
         if outline.cluster:
             require_complete(tables, outline.cluster, "cluster")
-        ordering = order_rows(tables, outline.episode, outline.step, request.step_size)
+        check_ids = all(map(self._is_checked, self.roles["episode"]))
+        ordering = order_rows(tables, outline.episode, outline.step, request.step_size, check_ids=check_ids)
         lengths = count_lengths(ordering.index)
         logged = past.logged_steps(max(lengths), request.horizon) or max(lengths)
         check_outcome_reached(outline, logged - past.lead_in, max(lengths) - past.lead_in)

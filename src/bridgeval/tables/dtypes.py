@@ -50,10 +50,10 @@ def _common_type(dtypes: list[pl.DataType]) -> pl.DataType:
         return dtypes[0]
     if any(isinstance(dtype, pl.Categorical | pl.Enum) for dtype in dtypes):
         return _common_categories(dtypes)
-    if any(dtype in (pl.String, pl.Binary) for dtype in dtypes):
+    if any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in dtypes):
         return pl.String()
-    # Beside a number, polars would take a date for its count of days, and a number for a list of one.
-    if len({(dtype.is_temporal(), dtype.is_nested()) for dtype in dtypes}) == 1:
+    # Beside a number, polars would take a date for its count of days.
+    if len({dtype.is_temporal() for dtype in dtypes}) == 1:
         with suppress(pl.exceptions.PolarsError):
             empty = [pl.DataFrame(schema={"column": dtype}) for dtype in dtypes]
             common = pl.concat(empty, how="vertical_relaxed").dtypes[0]
@@ -72,7 +72,7 @@ def _common_categories(dtypes: list[pl.DataType]) -> pl.DataType:
 def recast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.dtype == dtype:
         return column
-    if dtype.is_nested():
+    if column.dtype == pl.Null:
         return column.cast(dtype)
     column = as_series(column)
     if column.dtype.is_float():

@@ -25,11 +25,19 @@ def as_series(values: Any) -> pl.Series:
     if getattr(dtype, "kind", None) in ("m", "M"):
         return pl.Series(np.asarray(values, dtype=f"{dtype.kind}8[us]"))
     if hasattr(values, "factorize"):
-        # By way of codes, pandas' own types convert quickly and without pyarrow.
-        codes, distinct = values.factorize()
-        distinct = np.asarray(distinct) if np.asarray(distinct[:1]).dtype.kind == "f" else distinct.tolist()
-        return as_series(distinct).extend_constant(None, 1).gather(codes % (len(distinct) + 1))
+        return _from_pandas(values)
     return _from_objects(values.tolist() if hasattr(values, "tolist") else list(values))
+
+
+def _from_pandas(values: Any) -> pl.Series:
+    """By way of codes, pandas' own types convert quickly and without pyarrow."""
+    try:
+        codes, distinct = values.factorize()
+    except TypeError:  # lists and dicts have no hash
+        return _from_objects(values.tolist())
+    are_floats = np.asarray(distinct[:1]).dtype.kind == "f"  # which a list would widen
+    levels = as_series(np.asarray(distinct) if are_floats else distinct.tolist())
+    return levels.extend_constant(None, 1).gather(codes % (len(distinct) + 1))
 
 
 def _from_polars(series: pl.Series) -> pl.Series:
@@ -64,16 +72,12 @@ def _from_objects(values: list[Any]) -> pl.Series:
 def respell_whole_numbers(cells: pl.Series, typed_as_text: pl.Series) -> pl.Series:
     """`007` and `7.0` as `7`, in a column that is text in places and numbers in others.
 
-    The numbers have lost their spelling, so an id matches across those places only without one.
+    The numbers have lost their spelling, so an id matches across those places only without one. But where
+    the text itself has both `007` and `7`, the spelling matters, and it stays.
     """
+    distinct = typed_as_text.unique()
+    return cells if plain_whole_numbers(distinct).n_unique() < len(distinct) else plain_whole_numbers(cells)
 
-    def plain(text: pl.Series) -> pl.Series:
-        return text.str.replace(r"^(-?)0*(\d+)(\.0+)?$", "${1}${2}")
 
-    distinct = typed_as_text.drop_nulls().unique().sort()
-    if len(merged := distinct.filter(plain(distinct).is_duplicated())):
-        raise DataError(
-            f"A column has numbers in some rows, and in others text such as {merged[0]!r} that is written in "
-            "two ways, so the two cannot be matched. Write the whole column as text."
-        )
-    return plain(cells)
+def plain_whole_numbers(text: pl.Series) -> pl.Series:
+    return text.str.replace(r"^(-?)0*(\d+)(\.0+)?$", "${1}${2}")
