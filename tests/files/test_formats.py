@@ -174,7 +174,9 @@ def test_a_very_long_cell(path, separator):
 def test_files_that_type_their_columns_differently_are_one_log(path, first, second, text):
     unused = {"seen": pl.date(2024, 1, 1), "wait": pl.duration(days=1), "tags": pl.struct(a=1)}
     one = pl.DataFrame({"id": first, "t": 0, "a": 0, "r": [1, 2]}).with_columns(**unused)
-    two = pl.DataFrame({"id": second, "t": 1, "a": 1, "r": [3, 4], "seen": 5, "wait": "long", "tags": [{"b": 0}] * 2})
+    two = pl.DataFrame(
+        {"id": second, "t": 1, "a": 1, "r": [3, 4], "seen": 5, "wait": "long", "tags": [{"b": 0}] * 2}
+    )
     one.write_parquet(path / "site=a/1.parquet", mkdir=True)
     two.cast({pl.String: text}).write_parquet(path / "site=a/2.parquet")
     for litter in ("._site=a", "site=a/._1.parquet", "Thumbs.db"):

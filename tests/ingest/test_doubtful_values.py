@@ -130,7 +130,9 @@ def test_only_nines_far_from_the_rest_are_suspect(rewards, suspect):
 
 
 @ROUTES
-@pytest.mark.parametrize(("usual", "other"), [("p{}", "P{}"), ("{}", "{}.0"), ("{}", "00{}"), ("p{}", "p{} ")])
+@pytest.mark.parametrize(
+    ("usual", "other"), [("p{}", "P{}"), ("{}", "{}.0"), ("{}", "00{}"), ("p{}", "p{} ")]
+)
 def test_an_episode_is_not_split_by_the_spelling_of_its_id(log, read, usual, other, route):
     def respelled(rows):
         ids = pl.when(rows).then(pl.format(other, "patient")).otherwise(pl.format(usual, "patient"))
@@ -147,3 +149,10 @@ def test_an_episode_is_not_split_by_the_spelling_of_its_id(log, read, usual, oth
 def test_an_unused_column_may_hold_anything(log, read):
     frame = log.to_pandas().assign(tags=[[1], {"a": 2}] * 9, old_id=["007", "7", 8] * 6)
     assert len(read(frame, part_rows=6)) == 6
+
+
+@pytest.mark.parametrize("mark", [-999, "NULL"])
+def test_a_mark_is_found_among_very_many_clusters(mark):
+    frame = {"site": [mark, mark, *range(12_000)], "a": [0] * 12_002, "r": [0] * 12_002}
+    with pytest.raises(bv.DataError, match=f"'site' has '?{mark}"):
+        bv.Episodes.from_frame(frame, action="a", reward="r", cluster="site")

@@ -1,32 +1,15 @@
 """A log whose episodes are held in parts."""
 
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ..core.shards import Shards, apply, gather
 from ..ingest.endings import check_horizon, check_outcome_reached
 from ..schema.schema import Schema
 from ..tables.labels import listing
+from .outline import LogOutline
 
-
-class _Held(Protocol):
-    """What is asked of a part. Parts are `Episodes`, whose constructors return a log in parts."""
-
-    @property
-    def schema(self) -> Schema: ...
-
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
-    @property
-    def horizon(self) -> int: ...
-
-    def __len__(self) -> int: ...
-
-    def first_steps(self, horizon: int) -> Self: ...
-
-
-_Part = TypeVar("_Part", bound=_Held)
+_Part = TypeVar("_Part", bound=LogOutline)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +46,7 @@ class PartitionedEpisodes(Generic[_Part]):
         return self if horizon == self.horizon else self.of(apply(_first_steps, self.parts, horizon))
 
 
-def _describe(part: _Held) -> tuple[Schema, tuple[str, ...], int, int]:
+def _describe(part: LogOutline) -> tuple[Schema, tuple[str, ...], int, int]:
     return part.schema, part.notes, part.horizon, len(part)
 
 

@@ -35,10 +35,11 @@ def changed_cluster(cluster: str, place: str) -> DataError:
 
 def check_clusters(tables: Shards[Table], rows: Shards[Ints], cluster: str, *, spelling: bool) -> None:
     names = pl.concat(gather(_some_names, tables, rows, cluster)).sort()
-    if spelling and len(names) <= _MOST_CHECKED:
-        check_labels(cluster, "cluster", as_labels(names))
-    elif spelling and names.dtype == pl.String:
-        check_labels(cluster, "cluster", as_labels(pl.concat(gather(_marks, tables, rows, cluster))))
+    if spelling:
+        checked = (
+            names if len(names) <= _MOST_CHECKED else pl.concat(gather(_suspects, tables, rows, cluster))
+        )
+        check_labels(cluster, "cluster", as_labels(checked))
     if len(names) < 2:
         raise DataError(
             f"The cluster column {cluster!r} has one value in the episodes that are used, and standard "
@@ -50,6 +51,9 @@ def _some_names(table: Table, rows: Ints, cluster: str) -> pl.Series:
     return table[cluster].gather(rows).unique().head(_MOST_CHECKED + 1)
 
 
-def _marks(table: Table, rows: Ints, cluster: str) -> pl.Series:
-    names = table[cluster].gather(rows)
-    return names.filter(names.is_in(USUAL_MARKS)).unique()
+def _suspects(table: Table, rows: Ints, cluster: str) -> pl.Series:
+    """The usual marks among texts. Among numbers, the outermost, where a code would be."""
+    names = table[cluster].gather(rows).unique()
+    if names.dtype == pl.String:
+        return names.filter(names.is_in(USUAL_MARKS))
+    return pl.concat([names.bottom_k(3), names.top_k(3)]).unique()

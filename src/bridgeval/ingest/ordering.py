@@ -39,7 +39,9 @@ class Ordering:
     notes: tuple[str, ...] = ()
 
 
-def order_rows(tables: Shards[Table], episode: str | None, step: str | None, step_size: int, *, check_ids: bool = False) -> Ordering:
+def order_rows(
+    tables: Shards[Table], episode: str | None, step: str | None, step_size: int, *, check_ids: bool = False
+) -> Ordering:
     """Group and order the rows."""
     if episode is not None:
         require_complete(tables, episode, "episode")

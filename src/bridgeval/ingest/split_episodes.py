@@ -14,7 +14,9 @@ from .steps import StepReader
 _MOST_EPISODES = 5_000_000
 
 
-def refuse_split_episodes(tables: Shards[Table], index: Shards[EpisodeIndex], episode: str, reader: StepReader) -> None:
+def refuse_split_episodes(
+    tables: Shards[Table], index: Shards[EpisodeIndex], episode: str, reader: StepReader
+) -> None:
     """Ids that read the same are two episodes if their steps overlap. If not, they are probably one."""
     if not 0 < total(_count_text_ids, index) <= _MOST_EPISODES:
         return
@@ -43,6 +45,8 @@ def _keys(index: EpisodeIndex) -> pl.Series:
 def _spans(table: Table, index: EpisodeIndex, reader: StepReader, wanted: pl.Series) -> pl.DataFrame:
     """The first and last step of each episode with one of these keys."""
     steps, codes = reader.read(table)
-    first, last = (steps.gather(codes[index.order[at]]) for at in (index.starts, index.starts + index.lengths - 1))
+    first, last = (
+        steps.gather(codes[index.order[at]]) for at in (index.starts, index.starts + index.lengths - 1)
+    )
     spans = pl.DataFrame({"key": _keys(index), "id": index.ids, "first": first, "last": last})
     return spans.filter(pl.col("key").is_in(wanted.implode()))
