@@ -33,4 +33,5 @@ class Follower:
         }
         chances = self.policy.probabilities_for({**now, **earlier}, self.schema, index)
         codes = np.array(self.schema.actions)
-        return np.asarray(chances @ (codes[:, None] == np.arange(codes.max() + 1)))
+        to_world_actions = codes[:, None] == np.arange(codes.max() + 1)  # the trial log may lack some
+        return np.asarray(chances @ to_world_actions)

@@ -12,10 +12,10 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-import bridgeval as bv
-
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import SettingsError
+from ..episodes.episodes import Episodes
+from ..policies.policy import Policy
 from ..schema.limits import require_count
 from .follower import Follower
 
@@ -43,6 +43,14 @@ class Outcome(NamedTuple):
     state: Rows
     hidden: Rows
     ended: Bools | bool = False
+
+
+class _Step(NamedTuple):
+    running: Bools
+    action: Ints
+    reward: Rows
+    state: Rows
+    seen: Observation
 
 
 class TrueValue(float):
@@ -116,25 +124,25 @@ class World(ABC):
         return dict(enumerate(self._columns("p")))
 
     @property
-    def policy(self) -> bv.Policy:
+    def policy(self) -> Policy:
         """The target policy."""
-        return bv.Policy.from_columns(self.policy_columns)
+        return Policy.from_columns(self.policy_columns)
 
     def table(self, episodes: int, horizon: int, seed: int = 0) -> pl.DataFrame:
         """A confounded log, with one row per episode and step, the world's lead-in included."""
         episodes, horizon, seed = _check_sizes(episodes, horizon, seed)
-        steps, length = [], self.lead_in + horizon
-        for step, (running, action, reward, state, seen) in enumerate(
+        frames, length = [], self.lead_in + horizon
+        for index, step in enumerate(
             self._run(np.random.default_rng(seed), episodes, length, lead_in=length)
         ):
-            columns = {"episode": np.arange(episodes), "step": step, "action": action, "reward": reward}
-            columns |= self._named(state, seen)
-            steps.append(pl.DataFrame(columns, schema_overrides={"step": pl.Int64}).filter(running))
-        return pl.concat(steps, how="vertical_relaxed").sort("episode", "step")
+            columns = {"episode": np.arange(episodes), "step": index, "action": step.action}
+            columns |= {"reward": step.reward, **self._named(step.state, step.seen)}
+            frames.append(pl.DataFrame(columns, schema_overrides={"step": pl.Int64}).filter(step.running))
+        return pl.concat(frames, how="vertical_relaxed").sort("episode", "step")
 
-    def episodes(self, episodes: int, horizon: int, seed: int = 0) -> bv.Episodes:
+    def episodes(self, episodes: int, horizon: int, seed: int = 0) -> Episodes:
         """The log of `table`, ready for `evaluate`."""
-        return bv.Episodes.from_frame(self.table(episodes, horizon, seed), **self.roles)
+        return Episodes.from_frame(self.table(episodes, horizon, seed), **self.roles)
 
     def value(
         self,
@@ -142,7 +150,7 @@ class World(ABC):
         discount: float = 1.0,
         always: int | None = None,
         *,
-        policy: bv.Policy | None = None,
+        policy: Policy | None = None,
         lead_in: int | None = None,
         episodes: int = 500_000,
         seed: int = 0,
@@ -167,11 +175,9 @@ class World(ABC):
         for start in range(0, episodes, _BATCH):
             run = self._run(rng, min(_BATCH, episodes - start), lead_in + horizon, lead_in, decide)
             counted = islice(run, lead_in, None)
-            started, _, reward, _, _ = next(counted)
-            later = (
-                discount**t * reward * running for t, (running, _, reward, _, _) in enumerate(counted, 1)
-            )
-            batches.append(sum(later, reward)[started])
+            first = next(counted)
+            later = (discount**t * step.reward * step.running for t, step in enumerate(counted, 1))
+            batches.append(sum(later, first.reward)[first.running])
         returns = np.concatenate(batches)
         value = TrueValue(returns.mean())
         value.stderr = float(returns.std() / np.sqrt(len(returns)))
@@ -179,15 +185,15 @@ class World(ABC):
 
     def _run(
         self, rng: Generator, episodes: int, length: int, lead_in: int, decide: Follower | int | None = None
-    ) -> Iterator[tuple[Bools, Ints, Rows, Rows, Observation]]:
-        """For each step: which episodes still run, the action, the reward, the state and the proxies."""
+    ) -> Iterator[_Step]:
         state, hidden = self.start(rng, episodes)
         running = np.ones(episodes, bool)
         history: list[dict[str, Rows]] = []
         for step in range(length):
             seen = self.observe(rng, state, hidden)
             if isinstance(decide, Follower):
-                history = [*history[max(len(history) - decide.depth, 0) :], self._named(state, seen)]
+                remembered = history[-decide.depth :] if decide.depth else []
+                history = [*remembered, self._named(state, seen)]
             if step < lead_in:
                 action = seen.logged_action
             elif isinstance(decide, Follower):
@@ -199,14 +205,14 @@ class World(ABC):
             outcome = self.advance(rng, step, state, hidden if seen.hidden is None else seen.hidden, action)
             if history:
                 history[-1] |= {"action": action, "reward": outcome.reward}
-            yield running, action, outcome.reward, state, seen
+            yield _Step(running, action, outcome.reward, state, seen)
             state, hidden, running = outcome.state, outcome.hidden, running & np.logical_not(outcome.ended)
 
-    def _follower(self, policy: bv.Policy, horizon: int, lead_in: int) -> Follower:
+    def _follower(self, policy: Policy, horizon: int, lead_in: int) -> Follower:
         # A trial log shows what the policy reads. It leaves the past free of roles, so that all is readable.
         roles = self._plain_roles()
         roles.update(categorical=self.roles.get("categorical"), lead_in=lead_in)
-        trial = bv.Episodes.from_frame(self.table(_TRIAL, max(lead_in + horizon - self.lead_in, 1)), **roles)
+        trial = Episodes.from_frame(self.table(_TRIAL, max(lead_in + horizon - self.lead_in, 1)), **roles)
         return Follower(policy, trial.schema, frozenset(policy.trace(trial)[1].memory))
 
     def _chances(self, state: Rows, seen: Observation) -> Floats:
