@@ -175,3 +175,40 @@ def test_malformed_policies():
 def test_a_function_written_for_one_row_is_told_so(apply):
     with pytest.raises(bv.PolicyError, match=r"ValueError.*numpy\.where"):
         apply(bv.Policy.from_callable(lambda rows: "high" if rows["bp"] < 70 else "low"))
+
+
+@pytest.mark.parametrize("name", ["step_number", "step", "series", "columns", "schema"])
+def test_a_state_column_is_not_hidden_by_a_name_of_ours(log, read, name):
+    episodes = read(log.rename({"bp": name}), state=[name, "grade"])
+    expected = np.eye(3)[np.where(log.filter(day=1)["bp"] < 70, 0, 1)]
+    for policy in (
+        bv.Policy.from_rule(f"'high' if {name} < 70 else 'low'"),
+        bv.Policy.from_callable(lambda rows: np.where(getattr(rows, name) < 70, "high", "low")),
+    ):
+        np.testing.assert_array_equal(policy.probabilities(episodes)[1], expected)
+    sequence = bv.Policy.from_sequence(["none", "high", "low"]).probabilities(episodes)
+    assert [chances[0].argmax() for chances in sequence] == [2, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["step_number", "step"])
+def test_a_column_named_like_the_count_of_steps(log, read, name):
+    rule = bv.Policy.from_rule(f"'high' if {name} == 1 else 'low'")
+    function = bv.Policy.from_callable(lambda rows: "high" if getattr(rows, name) == 1 else "low")
+    for policy in (rule, function):
+        as_the_step = read(log.rename({"day": name}), step=name)
+        assert [chances[0, 0] for chances in policy.probabilities(as_the_step)] == [0, 1, 0]
+        agreeing = read(log.with_columns((pl.col("day") + 1).alias(name)))
+        assert [chances[0, 0] for chances in policy.probabilities(agreeing)] == [1, 0, 0]
+        with pytest.raises(bv.PolicyError, match=f"count of steps from 1 or the log's column '{name}'"):
+            policy.probabilities(read(log.with_columns(pl.col("day").alias(name))))
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_a_sequence_is_shortened_only_on_request_and_says_so(epsilon):
+    episodes = bv.simulate.WORLDS["linear"].episodes(300, 2)
+    long, short = (bv.Policy.from_sequence(own).with_epsilon(epsilon) for own in ([0, 1, 1], [0, 1]))
+    with pytest.raises(bv.PolicyError, match=r"more actions than the log has steps \(2\)"):
+        bv.evaluate(episodes, long)
+    result = bv.evaluate(episodes, long, horizon=2)
+    assert result.policy == short.description
+    assert result.value == pytest.approx(bv.evaluate(episodes, short).value)

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -109,3 +110,89 @@ def test_a_step_column_is_read_in_its_own_units_or_not_at_all(log, read):
     assert first_step(staggered, "day < 5", state=["day", "grade"]).sum() == 5
     with pytest.raises(bv.PolicyError, match=r"may not read 'day'.*differs between episodes"):
         first_step(staggered, "day < 5")
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("grade == 1 or 2", "2 stands alone"),
+        ("grade == (1 or 2)", "1 stands alone"),
+        ("grade == 1 or -1 or smoker", "-1 stands alone"),
+        ("bp > 60 and 2 * 40", r"2 \* 40 stands alone"),
+        ("grade != 1 and not 2", "2 stands alone"),
+        ("ward == 'icu' or 'er'", "'er' stands alone"),
+        ("'icu' or ward == 'er'", "'icu' stands alone"),
+        ("smoker == False or True", "True stands alone"),
+        ("bp > 80 or abs(3)", r"abs\(3\) stands alone"),
+        ("1", "1 stands alone"),
+        ("grade != 1 or grade != 2", "always true.*not in"),
+        ("ward == 'icu' and smoker and 'er' == ward", "never true"),
+        ("bp or `heart rate` > 100", "bp stands alone.* at patient = 0, day = 0.*bp != 0"),
+        ("`heart rate` == 1 or grade", "grade stands alone"),
+        ("(bp or grade) > 100", "bp stands alone"),
+    ],
+)
+def test_a_condition_that_only_seems_to_compare_is_refused(apply, condition, message):
+    with pytest.raises(bv.PolicyError, match=message):
+        apply(bv.Policy.from_rule(f"'high' if {condition} else 'low'"))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "smoker or bp > 80", "grade - 1", "not grade - 1", "grade - 1 and grade - 2", "bp > 70 and True",
+        "grade != 1 and grade != 2", "grade == 1 or grade == 2", "grade != 1 or day != 2",
+        "grade % 2 or bp < 60",
+    ],
+)  # fmt: skip
+def test_flags_and_counts_are_still_conditions(log, apply, condition):
+    expected = [bool(eval(condition, row)) for row in log.iter_rows(named=True)]
+    assert apply(bv.Policy.from_rule(f"'high' if {condition} else 'low'"))[:, 0].tolist() == expected
+
+
+def holds(condition, episodes):
+    """In the order of the log's rows."""
+    chances = bv.Policy.from_rule(f"'high' if {condition} else 'low'").probabilities(episodes)
+    return np.stack(chances, axis=1).reshape(-1, 3)[:, 0] == 1
+
+
+@pytest.mark.parametrize("condition", ["bp > 0.3", "bp == 0.3", "bp <= 0.7", "bp in (0.1, 0.7)"])
+def test_single_precision_meets_constants_as_typed(log, read, condition):
+    typed = log.with_columns(bp=pl.Series(np.arange(120) % 11 / 10))
+    expected = [eval(condition, {"bp": bp}) for bp in typed["bp"]]
+    assert holds(condition, read(typed.cast({"bp": pl.Float32}))).tolist() == expected
+
+
+@pytest.mark.parametrize("order", [["mild", "fair", "unused", "bad"], [30, 10, 15, 20], [1, 2, 3, 5]])
+def test_ordered_categories_compare_as_in_pandas(log, read, order):
+    grade = pd.Series(pd.Categorical.from_codes(np.take([0, 1, 3], log["grade"] - 1), order, ordered=True))
+    episodes = read(log.to_pandas().assign(grade=grade))
+    for label in order:
+        np.testing.assert_array_equal(holds(f"grade >= {label!r}", episodes), grade >= label)
+        np.testing.assert_array_equal(holds(f"{label!r} > grade", episodes), grade < label)
+    earlier = grade.groupby(log["patient"].to_numpy()).shift()
+    np.testing.assert_array_equal(holds("grade > grade[-1]", episodes), grade > earlier)
+
+
+def test_ordered_actions_gaps_and_strangers(log, read):
+    doses, wards = pl.Enum(["none", "low", "high"]), pl.Enum(["general", "er", "icu"])
+    episodes = read(log.cast({"dose": doses, "ward": wards}))
+    treated = log.select(pl.col("dose").shift().over("patient").is_in(["low", "high"]).fill_null(False))
+    np.testing.assert_array_equal(holds("dose[-1] > 'none'", episodes), treated["dose"])
+    urgent = log["ward"].is_in(["er", "icu"]).fill_null(False)
+    np.testing.assert_array_equal(holds("not missing(ward) and ward >= 'er'", episodes), urgent)
+    for condition, message in [
+        ("ward >= 'er'", "has no value"),
+        ("ward > 'theatre'", "'theatre' is not among them"),
+        ("ward > 1", "1.0 is not among them"),
+        ("ward > dose[-1]", "it is text"),
+        ("previous > 'low'", "ordered category"),
+    ]:
+        with pytest.raises(bv.PolicyError, match=message):
+            holds(condition, episodes)
+
+
+def test_a_saved_rule_with_a_slip_loads_but_does_not_act(apply):
+    policy = bv.Policy.from_dict({"kind": "rule", "rule": "'high' if grade == 2 or 1 else 'low'"})
+    with pytest.raises(bv.PolicyError, match="1 stands alone"):
+        apply(policy)

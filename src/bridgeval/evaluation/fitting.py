@@ -23,7 +23,7 @@ from ..estimator.forward import WeightedStep, run_forward
 from ..estimator.settings import Settings
 from ..estimator.timeline import Timeline
 from ..inference.assessment import Assessment, Valuation
-from ..policies.applied import Applied, apply_policies
+from ..policies.applied import Applied, apply_policies, within_horizon
 from ..policies.policy import Policy
 from ..schema.limits import MAX_STEPS
 from .requirements import check_horizon, check_log, check_policies, check_reward_copies
@@ -66,7 +66,9 @@ def fit(
     Device(settings.device).put(np.empty(0))  # an absent device is refused before any work
     if progress is not None and not callable(progress):
         raise SettingsError(f"progress must be a function of (done, total), not {progress!r}.")
+    asked = horizon is not None
     episodes, horizon = _settle_horizon(episodes, plain(horizon), settings)
+    policies = [within_horizon(policy, horizon, asked) for policy in policies]
     episodes, applied = apply_policies(episodes, policies, stationary=settings.stationary, horizon=horizon)
     timeline = Timeline.of(episodes, horizon, settings.stationary)
     check_log(timeline, settings)

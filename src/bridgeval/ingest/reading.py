@@ -72,7 +72,8 @@ class Request:
             episode, step, cluster, lead_in=past.lead_in, reward_is=self.reward_is or "per step",
         )  # fmt: skip
         choices = choose_by_column(header, [*features, action, reward], self.missing, lags)
-        return Plan(self, roles, features, past, choices, header.all_categories(), outline)
+        singles = set(filter(header.is_single_precision, header.names))
+        return Plan(self, roles, features, past, choices, header.all_categories(), singles, outline)
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Plan:
     choices: Mapping[str, str]
     """What to do about each column's missing values."""
     category_types: Mapping[str, Categories]
+    single_precision: set[str]
     outline: Schema
     """The schema, without what must be learned from the rows."""
 
@@ -163,7 +165,14 @@ class Plan:
         columns |= {
             name: replace(columns[name], source=lag.source, lag=lag.steps) for name, lag in lags.items()
         }
+        columns |= {
+            name: replace(column, single=True)
+            for name, column in columns.items()
+            if self._source(name) in self.single_precision
+        }
         encoding.check_width(sum(len(column.encoded_names) for column in columns.values()))
+        declared = self.category_types.get(outline.action, Categories())
+        outline = replace(outline, action_order=declared.labels if declared.ordered else None)
         actions = tuple(map(as_label, levels[outline.action]))
         return replace(outline, actions=actions, columns=tuple(columns[n] for n in self.features)), codes
 

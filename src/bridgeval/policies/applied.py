@@ -7,6 +7,7 @@ from math import inf
 from operator import or_
 
 from ..core.arrays import Floats
+from ..core.errors import PolicyError
 from ..core.shards import Shards, apply, fetch, split
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
@@ -27,6 +28,18 @@ class Applied:
     reads_reward_proxy: bool = False
     """If so, it needs the second bridge equation."""
     reads_step: bool = False
+
+
+def within_horizon(policy: Policy, horizon: float, asked: bool) -> Policy:
+    """A sequence is shortened only to a horizon that was asked for, and then says so in its description."""
+    shorter = policy.up_to(horizon)
+    if shorter is not policy and not asked:
+        raise PolicyError(
+            f"The policy ({policy.description}) has more actions than the log has steps ({horizon}). Give "
+            f"one action per step, or set the horizon: {horizon} for its first actions alone, or more in a "
+            "stationary fit."
+        )
+    return shorter
 
 
 def apply_policies(

@@ -26,8 +26,11 @@ def lag_of(column: Column) -> Lag:
 
 def find_origin(schema: Schema, source: str) -> tuple[Role | None, Column] | None:
     """The column in which a value first appears. The action and the reward have no role."""
-    if source in (schema.action, schema.reward):
-        return None, Column(source, schema.actions if source == schema.action else None)
+    if source == schema.action:
+        order = schema.action_order
+        return None, Column(source, schema.actions, categories=order, ordered=order is not None)
+    if source == schema.reward:
+        return None, Column(source)
     found = [(r, c) for r in ROLES for c, _ in schema.blocks[r].values() if lag_of(c).source == source]
     return min(found, key=lambda pair: pair[1].lag, default=None)
 
@@ -36,10 +39,10 @@ def memory_column(schema: Schema, lag: Lag, labels: Iterable[Label] = (), fill: 
     """How a remembered value is encoded. `labels` are those seen before the first step."""
     _, origin = _origin(schema, lag)
     if origin.levels is None:
-        return Column(lag.name, fill=fill, whole=origin.whole, source=lag.source, lag=lag.steps)
+        return replace(origin, name=lag.name, fill=fill, source=lag.source, lag=lag.steps)
     new = sorted({label for label in labels if find_label(label, origin.levels) is None}, key=str)
     levels = tuple(dict.fromkeys([*origin.levels, *new, None]))
-    return Column(lag.name, levels, source=lag.source, lag=lag.steps)
+    return replace(origin, name=lag.name, levels=levels, source=lag.source, lag=lag.steps)
 
 
 def labels_before(episodes: Episodes, lag: Lag) -> set[Label]:
@@ -65,7 +68,8 @@ def recall(episodes: Episodes, index: int, column: Column) -> Floats:
         step = episodes.steps[earlier]
         values = (step.reward if origin.levels is None else step.action)[:count]
     else:
-        block = getattr(episodes.steps[earlier], role)[:count, episodes.schema.blocks[role][origin.name][1]]
+        _, place = episodes.schema.blocks[role][origin.name]
+        block = getattr(episodes.steps[earlier], role)[:count, place]
         values = origin.numbers(block) if origin.levels is None else origin.codes(block)
     block = np.empty((count, len(column.encoded_names)), order="F")
     column.write(values, block, lambda row: episodes.table.locate(episodes.table_rows[index][row]))
@@ -75,9 +79,10 @@ def recall(episodes: Episodes, index: int, column: Column) -> Floats:
 def plan_memory(log: Log, lags: Collection[Lag]) -> tuple[Schema, str]:
     """The schema whose state holds `lags`, and a note that says so."""
     schema, known = log.schema, {column.name: column for column in log.schema.columns}
-    between = {
-        Lag(lag.source, k) for lag in lags for k in range(_origin(schema, lag)[1].lag or 1, lag.steps + 1)
-    }
+    between: set[Lag] = set()
+    for lag in lags:
+        nearest = _origin(schema, lag)[1].lag or 1
+        between.update(Lag(lag.source, steps) for steps in range(nearest, lag.steps + 1))
     added = [lag for lag in sorted(between) if lag.name not in schema.state + schema.reward_proxy]
     names = tuple(lag.name for lag in added)
     moved = [name for name in schema.action_proxy if name in names]
@@ -127,11 +132,10 @@ def _survey(episodes: Episodes, lags: Collection[Lag]) -> list[tuple[set[Label],
     schema, first, found = episodes.schema, episodes.steps[0], []
     for lag in lags:
         role, origin = _origin(schema, lag)
-        values = (
-            first.reward
-            if role is None
-            else getattr(first, role)[:, schema.blocks[role][origin.name][1].start]
-        )
+        values = first.reward
+        if role is not None:
+            _, place = schema.blocks[role][origin.name]
+            values = getattr(first, role)[:, place.start]
         found.append((labels_before(episodes, lag), float(values.sum())))
     return found
 

@@ -1,5 +1,6 @@
 """The policy whose value is wanted."""
 
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,10 +18,12 @@ from ..schema.schema import Schema
 from ..tables.labels import Label, Names, as_label, as_names, listing
 from ..tables.table import Table
 from .choices import from_answer, from_label, from_probabilities
-from .models import apply_model
+from .models.answers import apply_model
 from .rows import Reads, Rows
 from .rules import apply_rule
+from .slips import check_conditions
 from .syntax import parse_rule
+from .view import View
 
 Choose: TypeAlias = Callable[[Rows], Floats]
 
@@ -57,7 +60,7 @@ class Policy:
 
     @classmethod
     def from_callable(
-        cls, function: Callable[[Rows], Any], *, actions: Sequence[object] | None = None
+        cls, function: Callable[[View], Any], *, actions: Sequence[object] | None = None
     ) -> "Policy":
         """Call `function(rows)` once per step, where `rows["bp"]` is an array and `rows.step` a number.
 
@@ -77,30 +80,34 @@ class Policy:
 
         With probability `epsilon`, take one of the log's actions at random instead.
         """
-        choose = partial(apply_rule, parse_rule(rule))
-        saved = {"kind": "rule", "rule": rule}
-        return cls(f"rule {' '.join(rule.split())}", choose, saved).with_epsilon(epsilon)
+        tree = parse_rule(rule)
+        check_conditions(tree)
+        return cls._of_rule(rule, partial(apply_rule, tree)).with_epsilon(epsilon)
+
+    @classmethod
+    def _of_rule(cls, rule: str, choose: Choose) -> "Policy":
+        return cls(f"rule {' '.join(rule.split())}", choose, {"kind": "rule", "rule": rule})
 
     @classmethod
     def from_model(
         cls,
         model: Any,
         *,
-        columns: Names = None,
+        columns: Names | Mapping[str, str] = None,
         actions: Sequence[object] | None = None,
         greedy: bool = False,
     ) -> "Policy":
-        """Follow a fitted model's `predict_proba`, or its `predict` if it has no other or `greedy` is set.
+        """Follow a fitted model's probabilities, or its `predict` if it has none or `greedy` is set.
 
         Args:
-            columns: The model's inputs in order. By default its `feature_names_in_`, or else the state.
+            columns: The model's inputs in order, or a dict from its own names to the log's. By default, the
+                names that it was fitted on, or else the state.
             actions: The action that each of its classes, or its outputs 0, 1, ..., stands for.
         """
-        method = "predict" if greedy or not hasattr(model, "predict_proba") else "predict_proba"
-        if not hasattr(model, method):
-            raise PolicyError(f"{type(model).__name__} has no {method} method. Wrap it with from_callable.")
-        labels = None if actions is None else list(actions)
-        choose = partial(apply_model, model, method, as_names(columns), labels)
+        if not hasattr(model, "predict") and (greedy or not hasattr(model, "predict_proba")):
+            raise PolicyError(f"{type(model).__name__} has no predict method. Wrap it with from_callable.")
+        inputs = dict(columns) if isinstance(columns, Mapping) else as_names(columns)
+        choose = partial(apply_model, model, inputs, None if actions is None else list(actions), greedy)
         return cls(f"model {type(model).__name__}", choose)
 
     @classmethod
@@ -123,6 +130,17 @@ class Policy:
         return Policy(
             f"{self.description}, epsilon {epsilon:g}", partial(_explore, self._choose, epsilon), saved
         )
+
+    def up_to(self, horizon: float) -> "Policy":
+        """Itself, unless it is a sequence with more actions than that: then its first ones."""
+        match self._saved:
+            case {"kind": "sequence", "actions": actions} if len(actions) > horizon:
+                return self.from_sequence(actions[: int(horizon)])
+            case {"kind": "epsilon", "policy": saved, "epsilon": epsilon}:
+                inner = self.from_dict(saved)
+                if (shorter := inner.up_to(horizon)) is not inner:
+                    return shorter.with_epsilon(epsilon)
+        return self
 
     def probabilities(self, episodes: Episodes, as_step: int | None = None) -> list[Floats]:
         """For each step, a matrix with a row per episode and a column per action of `episodes.schema`.
@@ -172,7 +190,7 @@ class Policy:
             case {"kind": "columns", "columns": pairs}:
                 return cls.from_columns(dict(pairs))
             case {"kind": "rule", "rule": rule}:
-                return cls.from_rule(rule)
+                return cls._of_rule(rule, partial(_apply_saved_rule, parse_rule(rule)))
             case {"kind": "epsilon", "policy": policy, "epsilon": epsilon}:
                 return cls.from_dict(policy).with_epsilon(epsilon)
             case {"kind": "sequence", "actions": actions}:
@@ -180,14 +198,20 @@ class Policy:
         raise PolicyError(f"{saved!r} is not a saved policy.")
 
 
+def _apply_saved_rule(tree: ast.expr, rows: Rows) -> Floats:
+    """Checked only when it is used, so that a result whose rule has a slip can still be loaded."""
+    check_conditions(tree)
+    return apply_rule(tree, rows)
+
+
 def _read_columns(columns: Mapping[Label, str], rows: Rows) -> Floats:
     given = ((label, rows.stored_probabilities(name)) for label, name in columns.items())
     return from_probabilities(given, rows, f" (columns {listing(columns.values())})")
 
 
-def _call(function: Callable[[Rows], Any], actions: Sequence[object] | None, rows: Rows) -> Floats:
+def _call(function: Callable[[View], Any], actions: Sequence[object] | None, rows: Rows) -> Floats:
     try:
-        answer = function(rows)
+        answer = function(View(rows))
     except BridgevalError:
         raise
     except Exception as error:

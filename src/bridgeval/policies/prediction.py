@@ -5,17 +5,15 @@ Columns are standardised, and rows are along the last axis. Loading scikit-learn
 import this module only when it is needed.
 """
 
-import warnings
-
 import numpy as np
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingRegressor  # type: ignore[import-untyped]
-from sklearn.exceptions import ConvergenceWarning  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
 from sklearn.neighbors import KNeighborsRegressor  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..core.arrays import Bools, Floats, Ints
+from ..core.process import ignoring_warnings
 
 EXACT = 1e-4
 """A share of the variance below which an error is rounding or the learner's own."""
@@ -105,7 +103,7 @@ def _logistic(terms: Floats, target: Floats) -> Floats:
     outcomes = np.repeat([1, 0], len(target))
     model = LogisticRegression(C=1000, fit_intercept=False, solver="newton-cholesky", tol=1e-6, max_iter=12)
     # A threshold's coefficients grow without end, and a few steps are enough to place it.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring_warnings():
         model.fit(np.tile(terms, 2).T, outcomes, sample_weight=weights)
     return np.asarray(model.coef_[0])
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.errors import PolicyError
@@ -43,7 +41,7 @@ class Reads:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
-    """The rows of one step as a policy sees them: `rows["bp"]` is a NumPy array in the user's units."""
+    """The rows of one step, as far as a policy may read them."""
 
     schema: Schema
     _index: int  # of the step that the rows belong to
@@ -60,34 +58,11 @@ class Rows:
     def __contains__(self, name: str) -> bool:
         return name in self.schema.state or name in self.schema.reward_proxy
 
-    def __getitem__(self, names: str | Sequence[str]) -> NDArray[Any]:
-        """One column as a vector; a list of columns, or a range like `bp[-3:]`, as a matrix."""
-        if isinstance(names, str) and not names.endswith(":]"):
-            return self.series(names).to_numpy(writable=True)
-        if not isinstance(names, str | list | tuple):
-            raise PolicyError(
-                f"A policy's rows are indexed by column name, such as rows['bp'], not {names!r}."
-            )
-        return self.to_polars(as_names(names)).to_numpy(writable=True)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self[self.columns], dtype=dtype)
-
-    def __getattr__(self, name: str) -> NDArray[Any]:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return self[name]
-
     @property
     def step_number(self) -> int:
         """The step's place within the episode, counting from 1."""
         self._reads.step = True
         return self._number
-
-    @property
-    def step(self) -> float:
-        """The value of the log's own column named `step` if it has one, otherwise `step_number`."""
-        return self._read_step("step")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -116,7 +91,7 @@ class Rows:
         """A readable column and its block of numbers. Every read of the log passes through here."""
         column = self._find_readable(name)
         if column is None:
-            return Column(name, whole=True), np.full((len(self), 1), self._read_step(name), dtype=np.float64)
+            return Column(name, whole=True), np.full((len(self), 1), self.read_step(name), dtype=np.float64)
         role = next((role for role in ROLES if column.name in self.schema.blocks[role]), None)
         if role == "reward_proxy":
             self._reads.reward_proxy = True
@@ -127,9 +102,8 @@ class Rows:
         elif role is None:
             block = recall(self._episodes, self._index, column)
         else:
-            block = getattr(self._episodes.steps[self._index], role)[
-                :, self.schema.blocks[role][column.name][1]
-            ]
+            _, place = self.schema.blocks[role][column.name]
+            block = getattr(self._episodes.steps[self._index], role)[:, place]
         return column, block if self._subset is None else block[self._subset]
 
     def before_start(self, name: str) -> Bools | bool:
@@ -195,7 +169,12 @@ class Rows:
             raise PolicyError(f"The policy reads {name!r}, which could be any of {listing(found)}. Pick one.")
         return found[0] if found else name
 
-    def _read_step(self, name: str) -> float:
+    def means_the_step(self, name: str) -> bool:
+        """Whether `name` is one number for all these rows, rather than a column of the user's."""
+        is_shared = self.schema.step_values is not None and find_names(name, as_names(self.schema.step))
+        return bool(is_shared) or self._find_readable(name) is None
+
+    def read_step(self, name: str) -> float:
         """The step, by any of its names. Refuses every other name."""
         if find_names(name, as_names(self.schema.step)):
             values = self.schema.step_values or ()
@@ -203,17 +182,31 @@ class Rows:
                 return values[self._number - 1]
             if len(set(np.diff(values))) == 1:  # evenly spaced, so they can go on beyond the log
                 return values[0] + (self._number - 1) * (values[1] - values[0])
+            counter = "step" if find_names(name, ["step_number"]) else "step_number"
             raise self._refusal(
                 f"may not read {name!r}: it holds dates, differs between episodes, or ends sooner. "
-                "Read step_number, which counts from 1 in each episode, or add the time to the state."
+                f"Read {counter}, which counts from 1 in each episode, or add the time to the state."
             )
         if name in ("step", "step_number"):
+            self._require_no_namesake(name)
             return self.step_number
         if find_names(name, self._table.names):
             raise self._refusal(
                 f"may not read {name!r}: it is not part of the state. Add it, if it precedes the action."
             )
         raise self._unknown(name)
+
+    def _require_no_namesake(self, name: str) -> None:
+        """A column with no role must not be taken for the count of steps, unless the two agree."""
+        if self._episodes is None:
+            return
+        for own in find_names(name, self._table.names):
+            values = self._table[own].gather(self._positions).cast(pl.Float64, strict=False)
+            if values.ne_missing(self._index + 1).any():
+                raise self._refusal(
+                    f"reads {name!r}, which could be the count of steps from 1 or the log's column {own!r}. "
+                    "To read the column, make it the step or add it to the state; otherwise rename it."
+                )
 
     def _unknown(self, name: str) -> PolicyError:
         close = suggestion(name, [*self.columns, *self.schema.reward_proxy, self.schema.action])

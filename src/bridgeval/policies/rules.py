@@ -6,27 +6,20 @@ bound and a missing value matters only where the answer depends on it.
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats
 from ..core.errors import PolicyError
-from ..tables.labels import Label, find_label, find_names, listing
+from ..tables.labels import find_label, find_names
 from .choices import from_label, from_labels, from_probabilities
+from .operands import Labels, as_number, compare_values
 from .rows import Rows
-from .syntax import ARITHMETIC, COMPARISONS, FUNCTIONS
-
-
-@dataclass(frozen=True)
-class _Labels:
-    """A categorical column, or quoted text as a column with one level."""
-
-    levels: tuple[Label | None, ...]
-    codes: Ints
+from .slips import is_condition
+from .syntax import ARITHMETIC, FUNCTIONS
 
 
 def apply_rule(tree: ast.expr, rows: Rows) -> Floats:
@@ -69,25 +62,25 @@ def _known(node: ast.expr, rows: Rows, read: Callable[[ast.expr, Rows], Any]) ->
     return values
 
 
-def _value(node: ast.expr, rows: Rows) -> _Labels | Any:
+def _value(node: ast.expr, rows: Rows) -> Labels | Any:
     match node:
         case ast.Constant(str(text)):
-            return _Labels((text,), np.zeros(1, dtype=np.intp))
+            return Labels((text,), np.zeros(1, dtype=np.intp))
         case ast.Constant(int(number) | float(number)):
             return np.float64(number)
         case ast.Name(name):
             column, block = rows.encoded(name)
             if column.levels is None:
                 return column.numbers(block)
-            return _Labels(column.levels, column.codes(block))
+            return Labels(column.levels, column.codes(block), column.categories if column.ordered else None)
         case ast.UnaryOp(ast.Not(), operand):
             return 1 - _truth(operand, rows)
         case ast.UnaryOp(op, operand):
             return ARITHMETIC[type(op)](_number(operand, rows))
         case ast.BinOp(left, op, right):
             return ARITHMETIC[type(op)](_number(left, rows), _number(right, rows))
-        case ast.BoolOp(op, values):
-            return reduce(_both if isinstance(op, ast.And) else _either, (_truth(v, rows) for v in values))
+        case ast.BoolOp():
+            return _combined(node, rows, flags_only=True)
         case ast.IfExp(test, body, otherwise):
             holds = _truth(test, rows)
             return np.select(
@@ -110,24 +103,30 @@ def _value(node: ast.expr, rows: Rows) -> _Labels | Any:
 
 
 def _number(node: ast.expr, rows: Rows) -> Any:
-    return _as_number(node, _value(node, rows))
-
-
-def _as_number(node: ast.expr, value: _Labels | Any) -> Any:
-    if not isinstance(value, _Labels):
-        return value
-    try:
-        return np.array(value.levels, dtype=np.float64)[value.codes]
-    except ValueError:
-        raise PolicyError(
-            f"The rule uses {ast.unparse(node)} as a number or a condition, but it is text "
-            f"({listing(value.levels, 5)}). Compare text with a categorical column, using ==, != or 'in'."
-        ) from None
+    return as_number(node, _value(node, rows))
 
 
 def _truth(node: ast.expr, rows: Rows) -> Any:
+    if isinstance(node, ast.BoolOp):
+        return _combined(node, rows, flags_only=any(isinstance(own, ast.Compare) for own in ast.walk(node)))
     truth = np.abs(np.sign(_number(node, rows)))
     return np.where(rows.before_start(node.id), 0.0, truth) if _is_earlier(node) else truth
+
+
+def _combined(node: ast.BoolOp, rows: Rows, flags_only: bool) -> Any:
+    """`and` or `or`. In `bp or hr > 100`, or `(bp or hr) > 100`, a measurement is no condition."""
+    for part in node.values:
+        if flags_only and not is_condition(part):
+            numbers = np.broadcast_to(_number(part, rows), len(rows))
+            if (odd := ~np.isin(numbers, (0, 1)) & ~np.isnan(numbers)).any():
+                row, text = int(odd.argmax()), ast.unparse(part)
+                raise PolicyError(
+                    f"In the rule's {ast.unparse(node)[:200]!r}, {text} stands alone as a condition, but is "
+                    f"{numbers[row]:g} at {rows.locate(row)}. Give it a comparison of its own, such as "
+                    f"{text} != 0."
+                )
+    join = _both if isinstance(node.op, ast.And) else _either
+    return reduce(join, (_truth(part, rows) for part in node.values))
 
 
 def _is_earlier(node: ast.AST) -> TypeGuard[ast.Name]:
@@ -144,36 +143,10 @@ def _either(a: Any, b: Any) -> Any:
 
 def _compare(left: tuple[ast.expr, Any], op: ast.cmpop, right: tuple[ast.expr, Any], rows: Rows) -> Any:
     """What came before the first step is neither equal to, above nor below anything."""
-    holds = _compare_values(left, op, right)
+    holds = compare_values(left, op, right)
     for side, _ in (left, right):
         for node in filter(_is_earlier, ast.walk(side)):
             # Within a larger expression, the rule may have dealt with the gap itself.
             void = rows.before_start(node.id) & (node is side or np.isnan(holds))
             holds = np.where(void, float(isinstance(op, ast.NotEq)), holds)
     return holds
-
-
-def _compare_values(left: tuple[ast.expr, Any], op: ast.cmpop, right: tuple[ast.expr, Any]) -> Any:
-    if isinstance(op, ast.Eq | ast.NotEq):
-        for (node, column), (other_node, other) in ((left, right), (right, left)):
-            if isinstance(node, ast.Name) and isinstance(column, _Labels):
-                if isinstance(other_node, ast.Constant):
-                    same = column.codes == _level(node.id, column, other_node.value)
-                elif isinstance(other, _Labels):
-                    twins = [find_label(level, column.levels) for level in other.levels]
-                    same = column.codes == np.array([-1 if i is None else i for i in twins])[other.codes]
-                else:
-                    same = _as_number(node, column) == other
-                return (same == isinstance(op, ast.Eq)).astype(np.float64)
-    a, b = _as_number(*left), _as_number(*right)
-    return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[type(op)](a, b))
-
-
-def _level(name: str, column: _Labels, label: object) -> int:
-    code = find_label(label, column.levels)
-    if code is None:
-        raise PolicyError(
-            f"The rule compares {name!r} with {label!r}, which the log never has. "
-            f"Use one of {listing(column.levels)}."
-        )
-    return code

@@ -38,6 +38,8 @@ class Column:
     """If the log's column had a category type, all its categories in their own order, even unused ones."""
     ordered: bool = False
     """Whether `categories` rise from the least to the greatest."""
+    single: bool = False
+    """Whether the log held it in single precision, as a model that was fitted on the log must see it."""
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -104,6 +106,7 @@ class Column:
             "lag": self.lag,
             "categories": None if self.categories is None else list(self.categories),
             "ordered": self.ordered,
+            "single": self.single,
         }
 
     @classmethod
@@ -118,6 +121,7 @@ class Column:
             lag=saved["lag"],
             categories=None if categories is None else tuple(categories),
             ordered=saved.get("ordered", False),
+            single=saved.get("single", False),
         )
 
 
@@ -157,6 +161,8 @@ class Schema:
     """The state columns that were added because a policy remembers them."""
     reward_is: str = "per step"
     """Or "final", for one outcome that is paid at each episode's last step."""
+    action_order: tuple[Label, ...] | None = None
+    """The action column's categories from the least to the greatest, if its type orders them."""
 
     @cached_property
     def blocks(self) -> dict[Role, dict[str, tuple[Column, slice]]]:
@@ -197,6 +203,7 @@ class Schema:
             "lead_in": self.lead_in,
             "remembered": list(self.remembered),
             "reward_is": self.reward_is,
+            "action_order": None if self.action_order is None else list(self.action_order),
         }
 
     @classmethod
@@ -216,4 +223,5 @@ class Schema:
             lead_in=saved["lead_in"],
             remembered=tuple(saved["remembered"]),
             reward_is=saved.get("reward_is", "per step"),  # format 1 has none
+            action_order=tuple(saved.get("action_order") or ()) or None,
         )

@@ -117,6 +117,10 @@ class Table:
     def all_categories(self) -> dict[str, Categories]:
         return {name: found for name in self.names if (found := self.categories(name))}
 
+    def is_single_precision(self, name: str) -> bool:
+        dtype = getattr(self._given[name], "dtype", getattr(self._given[name], "type", None))
+        return str(dtype).lower() in ("float32", "float", "float[pyarrow]")
+
     def has_category_type(self, name: str) -> bool:
         return self.categories(name) is not None
 

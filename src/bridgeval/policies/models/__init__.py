@@ -1,0 +1,1 @@
+"""A fitted model as a policy, acting as it does in its own library."""
