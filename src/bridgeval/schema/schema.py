@@ -1,7 +1,7 @@
 """The roles of a log's columns, and how each column turns into numbers and back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -38,7 +38,7 @@ class Column:
     """If the log's column had a category type, all its categories in their own order, even unused ones."""
     ordered: bool = False
     """Whether `categories` rise from the least to the greatest."""
-    single: bool = False
+    single: bool = field(default=False, compare=False)
     """Whether the log held it in single precision, as a model that was fitted on the log must see it."""
 
     @property
