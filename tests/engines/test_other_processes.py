@@ -32,17 +32,18 @@ def value(log):
 
 def test_joblib_gives_the_same_values_a_fork_is_told_why_not_and_both_spare_the_files(tmp_path):
     script = """
-import joblib
+import gc, joblib
 expected = [value(log, action) for action in (0, 1)]
-assert joblib.Parallel(2)(joblib.delayed(value)(log, action) for action in (0, 1)) == expected
 if not os.fork():
     try:
         value(log, 0)
     except bv.BridgevalError as error:
-        print(error)
+        print(error, flush=True)
     del log
-    sys.exit()  # which runs the finalizers
+    gc.collect()  # which runs the finalizers
+    os._exit(0)
 os.wait()
+assert joblib.Parallel(2)(joblib.delayed(value)(log, action) for action in (0, 1)) == expected
 assert value(log, 0) == expected[0]
 """
     printed = subprocess.check_output([sys.executable, "-c", START + script, tmp_path], timeout=120)
