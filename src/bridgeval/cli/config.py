@@ -78,10 +78,13 @@ def _check_keys(table: dict[str, Any], known: Collection[str], place: str) -> No
         if key not in known:
             homes = [name for name, options in _SECTIONS.items() if key in get_type_hints(options)]
             close = get_close_matches(key, known, n=1)
-            hint = (
-                f" It belongs in [{homes[0]}]." if homes else f" Did you mean {close[0]!r}?" if close else ""
-            )
-            raise SettingsError(f"unknown key {key!r} {place}.{hint} Choose among {str(list(known))[1:-1]}.")
+            hint = ""
+            if homes:
+                hint = f" It belongs in [{homes[0]}]."
+            elif close:
+                hint = f" Did you mean {close[0]!r}?"
+            choices = ", ".join(map(repr, known))
+            raise SettingsError(f"unknown key {key!r} {place}.{hint} Choose among {choices}.")
 
 
 def _checked(value: Any, hint: Any, key: str) -> Any:

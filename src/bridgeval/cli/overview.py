@@ -67,10 +67,11 @@ def _column(column: ColumnSummary) -> tuple[str, ...]:
     values, dtype = column.values, column.values.dtype
     if dtype.is_numeric():
         kind = "number"
-        examples = " to ".join(f"{end:.6g}" for end in values.gather([0, -1] if len(values) else []))
+        examples = f"{values[0]:.6g} to {values[-1]:.6g}" if len(values) else ""
     else:
         kind = "date" if dtype.is_temporal() else _KINDS.get(dtype, "other")
-        examples = ", ".join(repr(str(value)[:20]) for value in values.head(3)) + ", ..." * (len(values) > 3)
+        first = [repr(str(value)[:20]) for value in values.head(3)]
+        examples = ", ".join([*first, "..."] if len(values) > 3 else first)
     return values.name, kind, _distinct(column), f"{column.missing:,}", examples
 
 
@@ -91,7 +92,9 @@ def _episodes(source: Source, roles: dict[str, Any], actions: ColumnSummary | No
     elif not few:
         lines.append(f"The action has {_distinct(actions)} values, such as {listing(actions.values[:5])}.")
     else:
-        labels = [*actions.values.sort(), *[None] * bool(actions.missing)]
+        labels = actions.values.sort().to_list()
+        if actions.missing:
+            labels.append(None)
         header = ("step", *("(missing)" if label is None else label for label in labels))
         rows = ((n + 1, *(f"{taken[n, label]:,}" for label in labels)) for n in range(max(lengths)))
         lines += ["Actions at each step:", *_shortened([header, *rows])]
@@ -113,7 +116,8 @@ def _starting_config(
     lines += ["", "[columns]"]
     for key in dict.fromkeys([*_USUAL_NAMES, *_LISTS, *roles]):
         if key in roles:
-            lines.append(f"{key} = {_toml(roles[key])}" + "  # guessed from its name" * (key in guessed))
+            remark = "  # guessed from its name" if key in guessed else ""
+            lines.append(f"{key} = {_toml(roles[key])}{remark}")
         else:
             lines.append(f"{key} = []  # {_LISTS[key]}" if key in _LISTS else f'# {key} = ""')
     if uneven and "short_episodes" not in roles:

@@ -1,7 +1,6 @@
 """Reading a data frame from R's .rds and .RData files."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..core.errors import FileError
+from ..core.process import ignoring_warnings
 from ..tables.categories import with_order
 from ..tables.labels import listing
 from ..tables.table import Table
@@ -25,9 +25,7 @@ def read_r(data: bytes, name: str | None, encoding: str | None) -> pl.DataFrame:
     """The data frame of an .rds file, or the named or only one of an .RData file."""
     rdata, pandas = import_extra("rdata"), import_extra("pandas")
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # of each class that it reads as its parent, like tibbles
+        with ignoring_warnings():  # of each class that it reads as its parent, like tibbles
             parsed = rdata.parser.parse_data(data)
             found = rdata.conversion.convert(
                 parsed,

@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor  # type: ignore[import-untyped
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..core.arrays import Bools, Floats, Ints
+from ..core.blas import borrow_blas_threads
 from ..core.process import ignoring_warnings
 
 EXACT = 1e-4
@@ -29,7 +30,8 @@ def held_out_errors(columns: Floats, steps: Ints | None, target: Floats, fold: B
     if steps is None and not len(columns):
         return np.asarray((target - target.mean()) ** 2 / target.var())
     errors = np.empty(len(target))
-    with threadpool_limits(1, user_api="openmp"):  # on so few rows, threads only wait for each other
+    # On so few rows, threads only wait for each other. The loan restores BLAS even if calls overlap.
+    with borrow_blas_threads(), threadpool_limits(1, user_api="openmp"):
         for train in (fold, ~fold):
             inputs = columns if steps is None else np.vstack([columns, *_step_columns(steps, target, train)])
             errors[~train] = _least_errors(inputs, target, train)
