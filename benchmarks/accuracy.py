@@ -4,7 +4,7 @@ python benchmarks/accuracy.py [--runs 200] [SUITE | WORLD:EPISODES:STEPS ...]
 
 error    mean absolute error of the estimates that come with an interval
 bias     their mean error, in standard deviations
-covers   share of 95% intervals that hold the true value; an unbounded one holds it
+covers   share of the bounded 95% intervals that hold the true value
 bounded  share of intervals with two finite ends
 width    median half-width / (1.96 * root mean squared error) among those; 1 is ideal
 The difference is the target policy's value less that of always taking action 0.
@@ -38,7 +38,8 @@ SUITES = {
 def summarise(rows, truth):
     value, low, high = np.array(rows).T - truth
     bounded = np.isfinite(high - low)
-    figures = {"covers": np.mean((low <= 0) & (high >= 0)), "bounded": bounded.mean()}
+    covers = ((low <= 0) & (high >= 0))[bounded]
+    figures = {"covers": covers.mean() if len(covers) else np.nan, "bounded": bounded.mean()}
     if bounded.sum() < 10:
         return {"error": np.nan, "bias": np.nan, **figures, "width": np.nan}
     miss = value[bounded]

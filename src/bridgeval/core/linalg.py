@@ -54,6 +54,15 @@ def second_moments(columns: Floats) -> Floats:
     return result
 
 
+def instrumented_residuals(responses: Floats, regressors: Floats, instruments: Floats) -> Floats:
+    """y - beta'x, where beta = (Z'X)^-1 Z'y, with as many instruments as regressors."""
+    slopes = np.linalg.solve(
+        instruments @ regressors.T + 1e-3 * np.eye(len(regressors)), instruments @ responses.T
+    )
+    result: Floats = responses - slopes.T @ regressors
+    return result
+
+
 def by_unit(values: Floats, units: Ints | None) -> Floats:
     """Sum (k, rows) within each independent unit."""
     if units is None:
@@ -75,8 +84,11 @@ class Span:
         return np.subtract(columns, fitted, out=fitted)
 
     def including(self, columns: Floats) -> "Span":
-        if not len(columns):
+        return self.joined(self.residual(columns))
+
+    def joined(self, new: Floats) -> "Span":
+        """With columns that are already orthogonal to it."""
+        if not len(new):
             return self
-        new = self.residual(columns)
         new = whitening(second_moments(new)) @ new / np.sqrt(new.shape[1])
         return Span(np.concatenate([self.basis, new]))

@@ -34,7 +34,7 @@ def drift_p_values(episodes: Episodes, settings: Settings) -> dict[str, float] |
         trends = _trends(steps[chosen], fit)
         return overall_p_value([fit.test(trends, keys[chosen], k) for k in range(len(fit.responses))])
 
-    chosen = np.flatnonzero(pooled.tickets < MOST_ROWS / len(steps))
+    chosen = np.flatnonzero(pooled.keys < MOST_ROWS / len(steps))
     rewards = trial(chosen, pooled.rows.reward[None, chosen])
     canonical, rank = _design(rewards).proxies
     if rank and canonical.strength(rank) <= 4 * WEAKEST_PROXIES:

@@ -12,7 +12,7 @@ from ..core.linalg import by_unit, squares, whitening
 from ..core.shards import Shards
 from ..estimator.backward import Fit, at_logged_action
 from ..estimator.blocks import Blocks
-from ..estimator.forward import WEIGHT_PENALTY
+from ..estimator.equations import WEIGHT_PENALTY
 from ..estimator.regression import Regression, regress
 from ..estimator.settings import Settings
 from ..estimator.weights import Target, solve_weights

@@ -58,7 +58,7 @@ def _draw(
     place: int,
     share: float,
 ) -> Drawn:
-    chosen = np.flatnonzero(part.tickets[: part.known] < share)
+    chosen = np.flatnonzero(part.keys[: part.known] < share)
     after = successors(part)[chosen]
     return Drawn(
         part.rows.take(chosen),

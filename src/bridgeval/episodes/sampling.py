@@ -48,6 +48,12 @@ def _keys(part: Episodes, ranks: Ints | None, seed: int) -> Keys:
     return Keys(own, uniform(label_bits(part.cluster_labels()), ~seed))
 
 
+def evenly_spaced(scores: Floats, count: int, start: float) -> Ints:
+    """Places evenly spaced in a score's rank, from `start` in [0, 1). Unlike keys, they ignore the ids."""
+    ranks = (np.arange(count) + start) * (len(scores) / count)
+    return np.argsort(scores)[ranks.astype(np.intp)]
+
+
 def draw_episodes(log: Log, count: int, seed: int) -> Episodes:
     """About `count` whole episodes, in memory. A smaller log that is there already is its own sample."""
     if isinstance(log, Episodes) and len(log) <= count:

@@ -18,6 +18,7 @@ from .blocks import Blocks
 from .methods import FQE
 from .regression import Regression, regress
 from .settings import Settings
+from .stability import damped
 from .timeline import RiskSet, Timeline, Transitions
 
 REFERENCES = 2
@@ -98,6 +99,7 @@ def fit_backward(
             settings,
             earlier,
             shrinkage,
+            timeline.horizon if timeline.stationary and (later or limit) else 0,
         )
         advance()
         if limit and fitted and limit.is_reached(later, step, fitted.pop()):
@@ -114,8 +116,12 @@ def _fit_step(
     settings: Settings,
     earlier: FittedStep | None,
     shrinkage: float,
+    repeats: float,
 ) -> tuple[FittedStep, Shards[Floats]]:
-    """One step, and its values under the policies and then the references."""
+    """One step, and its values under the policies and then the references.
+
+    `repeats` is how often a stationary process may apply this step's transition, and otherwise 0.
+    """
     rows, actions = risk_set.transitions, len(risk_set.counts)
     tuning = slice(1) if settings.estimator.tunes_on_policy else slice(-REFERENCES, None)
 
@@ -137,6 +143,10 @@ def _fit_step(
     uses_proxies = settings.estimator.uses_proxies
     visible = rows if uses_proxies else apply(_ignoring_confounding, rows, batch.reads_reward_proxy)
     regression, theta = regress(visible, responses, tuning, actions, settings, reused("bridge"), shrinkage)
+    if earlier is None and repeats and settings.estimator.is_self_tuned:
+        tuned, regression = regression, damped(regression, rows, repeats, settings.discount)
+        if regression.equations.solver is not tuned.equations.solver:
+            regression, theta = regress(visible, responses, tuning, actions, settings, regression)
     residuals, values, limits, followed = _evaluate(regression, theta, responses, chances, settings)
     bridge, correction = Fit(regression, theta[:, :, :-REFERENCES], residuals), None
 
@@ -238,7 +248,7 @@ def _record(part: Transitions, following: Floats) -> tuple[Sample, Floats]:
     rows = _as_state(rows, rows.state, rows.reward_proxy, rows.action_proxy, rows.reward)
     values = following[:, part.successors] if following.shape[1] else np.zeros((len(following), len(went_on)))
     units = None if part.units is None else part.units[chosen]
-    return Sample(rows, len(went_on), units, part.tickets[chosen]), values
+    return Sample(rows, len(went_on), units, part.keys[chosen]), values
 
 
 def _impute(blocks: Blocks, theta: Floats, responses: Floats) -> tuple[Floats, Floats]:

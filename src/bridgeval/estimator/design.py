@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.devices import CPU, Array, Device
 from ..features.basis import StateBasis
 from ..features.proxies import Canonical
@@ -48,6 +48,10 @@ class Design(Protocol):
     @property
     def proxies(self) -> tuple[Canonical, int] | None:
         """The proxies' canonical analysis and how many of its directions are used, if the method has one."""
+
+    @property
+    def suspects(self) -> Ints:
+        """The variables of `state` along which to look for what the features have missed."""
 
     def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> FeatureMatrices: ...
 

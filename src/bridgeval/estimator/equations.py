@@ -9,6 +9,8 @@ from ..core.arrays import Floats
 from ..core.linalg import invert
 
 UNPENALISED, FORBIDDEN = 1e-7, 1e18
+WEIGHT_PENALTY = 0.2
+"""The weights' penalty, as a share of the bridge's."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,17 @@ class Solver:
     """The diagonal of L_0."""
     least_own_penalty: Floats | float = 0.0
     """What no scaling takes L below."""
+    stabiliser: Floats | float = 0.0
+    """Added to M where an action's instruments fail it."""
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats, Floats, Floats]:
         """R_a = (M_a + L)^-1, R_a L, L R_a, and the inverse of the shared part's Schur complement."""
         identity = np.eye(len(self.own_penalty))
-        inverse = invert(self.matrix + identity * self.own_penalty)
+        matrix = self.matrix + self.stabiliser
+        inverse = invert(matrix + identity * self.own_penalty)
         gather = self.own_penalty[:, None] * inverse
-        shared = invert(identity * self.shared_penalty + (gather @ self.matrix).sum(0))
+        shared = invert(identity * self.shared_penalty + (gather @ matrix).sum(0))
         return inverse, inverse * self.own_penalty, gather, shared
 
     def solve_parts(self, right: Floats) -> tuple[Floats, Floats]:
@@ -91,7 +96,7 @@ class Equations:
     solver: Solver
     free_rows: float
     """Rows less the degrees of freedom of the fit."""
-    prior_inflation: float | Floats = 1.0
+    inflation: float | Floats = 1.0
     """For each feature, how many times its tuned prior variance the interval allows for."""
 
     def coefficients(self, psi_y: Floats) -> Floats:

@@ -15,11 +15,11 @@ from ..features.basis import action_flags
 from ..features.sample import Sample
 from .backward import TOLERANCE, Fit, FittedStep, at_logged_action, diverged
 from .contributions import Earnings, apportion
+from .equations import WEIGHT_PENALTY
 from .settings import Settings
 from .timeline import Timeline, Transitions
 from .weights import Target, Weighted, Weights, solve_weights
 
-WEIGHT_PENALTY = 0.2
 # How much more than chance the debiasing must be to count by half: through the features, and the policy.
 _DOUBT = (1, 4)
 _MOST_STEPS = 2**15
@@ -65,6 +65,8 @@ class WeightedStep:
     weights: Weights
     rows: Shards[RowWeights]
     censoring: Censoring | None
+    targets: Shards[Floats]
+    """The masses that the weights were asked to stand in for."""
 
 
 class _Sums(NamedTuple):
@@ -107,7 +109,7 @@ def run_forward(
         carried = apply(RowWeights.of, step.probabilities, arriving, target, solved[0].rows, terms)
         earnings.append(total(Earnings.of, rows, solved[0].rows, chances))
 
-        censoring = None
+        censoring, targets = None, apply(lambda part: part.masses, target)
         if step.imputation is not None:
             record = step.imputation.regression.rows.sample
             target = apply(_target_at_cut_off, rows, record, leaving, len(step.risk_set.counts))
@@ -116,7 +118,7 @@ def run_forward(
             handed = split(_terms, 2, record, target, solved[1].rows, step.imputation.residuals, None, 1.0)
             terms, leaving = split(_hand_on, 2, rows, terms, leaving, *handed)
 
-        observe(WeightedStep(index + 1, step, arriving, solved[0], carried, censoring))
+        observe(WeightedStep(index + 1, step, arriving, solved[0], carried, censoring, targets))
         scores, arriving, parts = split(_move_on, 3, rows, scores, arriving, step.v, terms, leaving)
         sums: _Sums = total(lambda part: part, parts)
         reached.append(sums.arriving_v)

@@ -1,11 +1,11 @@
 """The published min-max estimator, with the tuning of its authors' experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.devices import CPU, Array, Device
 from ..core.errors import SettingsError
 from ..core.linalg import invert, squares
@@ -71,6 +71,7 @@ class PaperDesign:
     settings: Settings
     state: None = None
     proxies: None = None
+    suspects: Ints = field(default_factory=lambda: np.empty(0, np.intp))
 
     @classmethod
     def choose(

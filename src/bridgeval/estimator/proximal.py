@@ -1,6 +1,7 @@
 """The design of the default method, and of `fqe` and `2sls`, which are special cases of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -21,22 +22,23 @@ from ..features.basis import (
 from ..features.custom import CustomFeatures
 from ..features.drawing import Spread
 from ..features.kernels import Gaussian, Kernel, Linear, Matern, Nystrom, pick_landmarks
+from ..features.metric import learn_metric
 from ..features.pilot import Pilot
 from ..features.proxies import Canonical
+from ..features.proxy_selection import instrument_terms, select_proxy_terms
 from ..features.sample import Sample
-from ..features.selection import instrument_terms, learn_metric, proxy_terms, state_terms
+from ..features.selection import StateSelection, select_state
 from ..features.terms import NO_TERMS
 from ..schema.step import Step
 from .design import FeatureMatrices, Moments
 from .equations import FORBIDDEN, UNPENALISED, Equations, Solver
 from .instruments import first_stage_ridge, project
-from .penalties import Group, tune
+from .penalties import Group, Tuning, tune
 from .settings import Settings, Space
 
-# Faint proxies say little about W's nonlinear terms, so tuning shrinks them although screening saw them.
-# They say least about its curves, where the allowance grows to the second figure as the share of the response
-# that screening saw them explain grows to the third.
-_INFLATION, _MOST_INFLATION, _LARGE_SHARE = 30.0, 1000.0, 0.06
+# Faint proxies say little about W's curves, so tuning shrinks them although screening saw them. The interval
+# allows for a prior variance that grows to this many times the tuned one as they explain this share.
+_MOST_INFLATION, _LARGE_SHARE = 1000.0, 0.06
 _ENOUGH_ROWS = 30
 _LANDMARKS_PER_ROOT_ROW, _MOST_LANDMARKS = 1.1, 160
 
@@ -52,6 +54,7 @@ class ProximalDesign:
     settings: Settings
     curved_share: float
     """How much of the response the curves of W explained when they were screened."""
+    suspects: Ints
 
     @classmethod
     def choose(
@@ -63,10 +66,10 @@ class ProximalDesign:
         pilot = Pilot.draw(sample, responses, spread, tame=screening, seed=settings.seed)
         state_scaling, w_scaling, _ = pilot.scalings
 
-        terms, state_bends = NO_TERMS, np.zeros((len(state_scaling),) * 2)
-        if screening and len(state_scaling):
-            terms, state_bends = state_terms(pilot, rows)
-        bridge = BridgeBasis(StateBasis(state_scaling, terms), w_scaling, np.empty((0, 0)), NO_TERMS)
+        chosen = (
+            select_state(pilot, rows) if screening and len(state_scaling) else StateSelection.linear(pilot)
+        )
+        bridge = BridgeBasis(chosen.basis, w_scaling, np.empty((0, 0)), NO_TERMS)
         state = bridge.state(pilot.rows.state)
         action_proxy = _action_proxy_basis(pilot, state, space, screening, rows, settings)
         moments = total(_proxy_moments, sample, bridge, action_proxy) / rows
@@ -82,17 +85,19 @@ class ProximalDesign:
             unit = variates.action_proxy[:rank] / np.maximum(canonical.correlations[:rank, None], 1e-3)
             bends = np.zeros((len(inputs),) * 2)
             if screening and rank:
-                found, bends, curved_share = proxy_terms(pilot, inputs, rank)
+                in_use = variates.reward_proxy[:rank], variates.action_proxy[:rank]
+                found, bends, curved_share = select_proxy_terms(pilot, state, *in_use, action_proxy)
                 bridge = replace(bridge, proxy_terms=found)
-            bends[: len(state_bends), : len(state_bends)] += state_bends
+            bends[: len(chosen.bends), : len(chosen.bends)] += chosen.bends
             if len(inputs):
                 smooth = _nystrom(space, learn_metric(pilot, inputs, unit, bends), inputs, rows, settings)
         elif not isinstance(space, Linear):
             smooth = CustomFeatures.fit(space, pilot.rows.reward_proxy, pilot.rows.state)
         bridge = replace(bridge, to_variates=canonical.reward_side[:rank], smooth=smooth)
         nonlinear = bridge.nonlinear(state, np.zeros((rank, len(pilot))))
-        sizes = [1, len(state.scaled), len(terms), rank, len(state.curves), len(nonlinear)]
-        return cls(bridge, first_stage, np.repeat(np.arange(len(sizes)), sizes), rows, settings, curved_share)
+        sizes = [1, len(state.scaled), len(state.learnt), rank, len(state.curves), len(nonlinear)]
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        return cls(bridge, first_stage, groups, rows, settings, curved_share, chosen.suspects)
 
     @property
     def state(self) -> StateBasis | None:
@@ -107,7 +112,7 @@ class ProximalDesign:
         state = bridge.state(rows.state)
         w, z, predicted, chosen_space = self.first_stage(bridge, rows, state)
         noise = w[:rank] - predicted
-        probes = np.concatenate([w[rank:], z[rank:], z[rank - 1 : rank] * noise[rank - 1 :]])
+        probes = np.concatenate([w[rank:], self._spare @ z, z[rank - 1 : rank] * noise[rank - 1 :]])
         regressors = None
         if with_regressors or self._is_own_instrument:
             smooth = bridge.smooth_at(state, w[:rank], rows.reward_proxy, rows.state, device)
@@ -123,6 +128,19 @@ class ProximalDesign:
             surplus = np.minimum(len(z) - rank, canonical.concentrations[:rank, None] / 2)
             predicted = predicted - surplus / canonical.free_rows * noise
         return FeatureMatrices(regressors, bridge.stack(state, predicted, instrument_space), probes)
+
+    @cached_property
+    def _spare(self) -> Floats:
+        """From Z's variates to the combinations of Z's own columns that are unrelated to those in use.
+
+        Z's curves and products are not spare: they are the instruments of W's, however few the hidden states.
+        """
+        canonical, rank = self.proxies
+        in_variates = np.linalg.pinv(canonical.action_side[:, len(canonical.given) :])
+        own = in_variates[: len(self.first_stage.action_proxy.scaling)]
+        own = whitening(own @ own.T) @ own
+        result: Floats = np.linalg.svd(own[:, :rank])[0].T[rank:] @ own
+        return result
 
     def evenness(self, moments: Moments) -> Floats:
         given, rank = int(np.count_nonzero(self.groups < Group.PROXY)), self.first_stage.rank
@@ -162,22 +180,23 @@ class ProximalDesign:
             flat = np.where(groups == Group.INTERCEPT, 0, UNPENALISED)
             additive = Solver(matrix, np.where(groups == Group.INTERCEPT, UNPENALISED, FORBIDDEN), flat)
             return Equations(basis, first_stage, additive, self.rows - len(basis) - actions + 1)
-        sums = (
+        sums = Tuning(
+            matrix,
+            first_stage @ moments.psi_psi @ first_stage.mT,
+            first_stage @ moments.psi_y[:, :, tuning],
             basis @ moments.phi_phi @ basis.T,
             basis @ moments.phi_y[:, :, tuning],
             float(moments.y_y[:, tuning].sum()),
+            self.rows,
+            groups,
         )
-        targets = first_stage @ moments.psi_y[:, :, tuning]
-        strengths = canonical.concentrations[:rank]
-        solver, spent = tune(matrix, targets, sums, groups, self.rows, strengths, self.settings.penalty)
+        solver, spent = tune(sums, canonical.concentrations[:rank], self.settings.penalty)
         if self.settings.weight_penalty is not None:  # the user's factor is taken at its word
             solver = replace(solver, least_own_penalty=0.0)
-        prior_inflation, terms = np.ones(len(groups)), np.flatnonzero(groups == Group.PROXY_TERMS)
-        prior_inflation[terms] = np.interp(
-            self.curved_share**2, [0, _LARGE_SHARE**2], [_INFLATION, _MOST_INFLATION]
-        )
-        prior_inflation[terms[: len(self.bridge.proxy_terms.left)]] = _INFLATION
-        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), prior_inflation)
+        inflation, products = np.ones(len(groups)), len(self.bridge.proxy_terms.left)
+        curves = np.flatnonzero(groups == Group.PROXY_TERMS)[products:]
+        inflation[curves] = np.interp(self.curved_share**2, [0, _LARGE_SHARE**2], [1, _MOST_INFLATION])
+        return Equations(basis, first_stage, solver, max(self.rows - spent, self.rows / 4), inflation)
 
     def _basis(self, moments: Floats, normaliser: Floats) -> tuple[Floats, Ints]:
         """Whiten the state and its terms, and take the linear part out of what is penalised."""

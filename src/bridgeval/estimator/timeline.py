@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.shards import Shards, apply, split, total
+from ..core.arrays import Ints
+from ..core.shards import Shards, apply, gather, split, total
 from ..episodes.episodes import Episodes
 from ..episodes.log import Log
+from ..episodes.sampling import Keys, draw_keys
 from ..features.sample import LEAST_PILOT, Sample
 from ..schema.step import Step
 
@@ -53,9 +54,10 @@ class Timeline:
     @classmethod
     def of(cls, log: Log, horizon: float, stationary: bool) -> "Timeline":
         if stationary:
-            parts = split(_pooled, 2, log.parts, log.horizon)
+            parts = split(_pooled, 2, log.parts, draw_keys(log, 0), log.horizon)
         else:
-            parts = split(_by_step, log.horizon, log.parts, log.horizon, len(log) > LEAST_PILOT)
+            keys = draw_keys(log, 0) if len(log) > LEAST_PILOT else None  # a smaller log is never sampled
+            parts = split(_by_step, log.horizon, log.parts, keys, log.horizon)
         counts, censored = total(_count, len(log.schema.actions), *parts)
         return cls(log, tuple(map(RiskSet, parts, counts, censored.tolist())), horizon, stationary)
 
@@ -65,32 +67,49 @@ class Timeline:
             return self.risk_sets[0 if later or self.horizon == inf else 1]
         return self.risk_sets[-1 - later]
 
+    def logged_rewards(self) -> tuple[float, float]:
+        """The least and the most."""
+        ends = np.array(gather(_reward_ends, self.log.parts))
+        return float(ends.min()), float(ends.max())
+
+    def returns_within(self, rewards: tuple[float, float], discount: float) -> tuple[float, float]:
+        """The least and the most that an episode can earn, if each step's reward lies within these ends."""
+        low, high = rewards
+        steps = self.horizon if discount == 1 else (1 - discount**self.horizon) / (1 - discount)
+        if total(_endings, self.log.parts, self.log.horizon):  # episodes can end, after as little as one step
+            return min(low, low * steps), max(high, high * steps)
+        return low * steps, high * steps
+
     @property
     def clusters(self) -> Shards[Ints | None]:
         return apply(_clusters, self.log.parts)
+
+
+def _reward_ends(part: Episodes) -> tuple[float, float]:
+    return min(step.reward.min() for step in part.steps), max(step.reward.max() for step in part.steps)
+
+
+def _endings(part: Episodes, horizon: int) -> int:
+    finishers = len(part.steps[-1]) if part.horizon == horizon else 0
+    return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
 
 
 def _clusters(part: Episodes) -> Ints | None:
     return None if part.clusters is None else np.unique(part.clusters, return_inverse=True)[1]
 
 
-def _tickets(part: Episodes) -> Floats:
-    result: Floats = (part.ids.hash().to_numpy() >> 11) / 2.0**53
-    return result
-
-
-def _by_step(part: Episodes, horizon: int, sampled: bool) -> list[Transitions]:
+def _by_step(part: Episodes, keys: Keys | None, horizon: int) -> list[Transitions]:
     steps = [*part.steps, *[part.steps[0].take(slice(0))] * (horizon + 1 - part.horizon)]
-    units, tickets = _clusters(part), _tickets(part) if sampled else np.zeros(len(part))
+    units, drawn = _clusters(part), np.zeros(len(part)) if keys is None else keys.episode
     found = []
     for rows, following in pairwise(steps):
         own, going_on = slice(len(rows)), slice(len(following))
-        sample = rows, len(rows), None if units is None else units[own], tickets[own]
+        sample = rows, len(rows), None if units is None else units[own], drawn[own]
         found.append(Transitions(*sample, own, going_on, going_on, len(following)))
     return found
 
 
-def _pooled(part: Episodes, horizon: int) -> tuple[Transitions, Transitions]:
+def _pooled(part: Episodes, keys: Keys, horizon: int) -> tuple[Transitions, Transitions]:
     rows = Step.joined(part.steps)
     sizes = np.array([len(step) for step in part.steps])
     step = np.repeat(np.arange(len(sizes)), sizes)
@@ -98,13 +117,13 @@ def _pooled(part: Episodes, horizon: int) -> tuple[Transitions, Transitions]:
     going_on = np.flatnonzero(episodes < np.append(sizes[1:], 0)[step])
     clusters = _clusters(part)
     units = episodes if clusters is None else clusters[episodes]
-    tickets = (_tickets(part)[episodes] + step * np.pi) % 1
+    drawn = keys.of_rows(episodes, step)
     # What follows the log's last step is unknown, so its rows help only where nothing follows.
     known = int(sizes[: horizon - 1].sum())
     links = episodes, going_on, going_on + sizes[step[going_on]], len(rows)
-    inner = Transitions(rows, known, units, tickets, *links)
+    inner = Transitions(rows, known, units, drawn, *links)
     last = replace(rows, censored=np.zeros(len(rows), bool))
-    return inner, Transitions(last, len(rows), units, tickets, episodes, slice(0), slice(0), 0)
+    return inner, Transitions(last, len(rows), units, drawn, episodes, slice(0), slice(0), 0)
 
 
 def _count(actions: int, *risk_sets: Transitions) -> tuple[Ints, Ints]:

@@ -115,7 +115,7 @@ def solve_weights(fit: Fit, target: Shards[Target], penalty_factor: float, *, le
     return Weights(
         apply(_combined, candidates, recipe),
         noise,
-        equations.solver.scaled(1 / equations.prior_inflation).quadratic(imbalance * np.sqrt(noise)),
+        equations.solver.scaled(1 / equations.inflation).quadratic(imbalance * np.sqrt(noise)),
         np.array([sums.terms[:, 0], np.vecdot(extra, sums.terms)]),
         noise * np.maximum(sizes, 0),
     )

@@ -79,6 +79,9 @@ def conclude(fitted: Fitted, names: list[str], settings: Settings) -> Comparison
     timeline, logged = fitted.timeline, _logged(fitted.timeline, settings.discount)
     with np.errstate(all="ignore"):  # weights can overflow on a hopeless log, which the result then says
         uncertainty = Uncertainty.of([*fitted.valuations, *filter(None, [logged])], timeline.clusters)
+        if settings.estimator.is_self_tuned:
+            possible = timeline.returns_within(timeline.logged_rewards(), settings.discount)
+            uncertainty = uncertainty.checked_against(*possible)
     limits, results, places = _limits(timeline, settings), {}, dict(zip(names, fitted.order, strict=True))
     for name, own in zip(names, fitted.policies, strict=True):
         results[name] = Result(
@@ -126,16 +129,7 @@ def _bridges(timeline: Timeline, own: FittedPolicy, settings: Settings) -> tuple
 def _limits(timeline: Timeline, settings: Settings) -> tuple[float, float]:
     if settings.reward_range is None:
         return UNLIMITED
-    (low, high), discount, logged = settings.reward_range, settings.discount, timeline.log.horizon
-    steps = timeline.horizon if discount == 1 else (1 - discount**timeline.horizon) / (1 - discount)
-    if total(_endings, timeline.log.parts, logged):  # episodes can end, after as little as one step
-        return min(low, low * steps), max(high, high * steps)
-    return low * steps, high * steps
-
-
-def _endings(part: Episodes, horizon: int) -> int:
-    finishers = len(part.steps[-1]) if part.horizon == horizon else 0
-    return len(part) - finishers - sum(int(step.censored.sum()) for step in part.steps)
+    return timeline.returns_within(settings.reward_range, settings.discount)
 
 
 def _logged(timeline: Timeline, discount: float) -> Valuation | None:

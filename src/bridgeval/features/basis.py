@@ -1,6 +1,6 @@
 """The frozen maps from rows to the columns of a bridge and of its instruments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..schema.step import Step
 from .custom import CustomFeatures
 from .kernels import Nystrom
 from .proxies import Canonical
+from .regions.model import Regions
 from .scaling import Scaling
 from .terms import Terms
 
@@ -33,19 +34,38 @@ def smooth_columns(
 class StateColumns(NamedTuple):
     scaled: Floats
     unpenalised: Floats
-    """The scaled columns, then the screened terms."""
+    """The scaled columns, then the smooth terms and the regions."""
     curves: Floats
+    regions: Floats
+    indices: Floats
+
+    @property
+    def learnt(self) -> Floats:
+        return self.unpenalised[len(self.scaled) :]
+
+    @property
+    def modifiers(self) -> Floats:
+        """What a proxy's slope may vary with."""
+        return np.concatenate([self.scaled, self.regions, self.indices])
 
 
 @dataclass(frozen=True)
 class StateBasis:
     scaling: Scaling
     terms: Terms
+    regions: Regions = field(default_factory=Regions)
+    indices: Floats | None = None
+    """Fitted scores, as an intercept and then a slope for each unpenalised column."""
 
     def __call__(self, state: Floats) -> StateColumns:
         variables = self.scaling(state)
         scaled, (terms, curves) = variables[: len(self.scaling)], self.terms(variables)
-        return StateColumns(scaled, np.concatenate([scaled, terms]), curves)
+        regions = self.regions(variables)
+        unpenalised = np.concatenate([scaled, terms, regions])
+        indices = (
+            scaled[:0] if self.indices is None else self.indices[:, :1] + self.indices[:, 1:] @ unpenalised
+        )
+        return StateColumns(scaled, unpenalised, curves, regions, indices)
 
 
 @dataclass(frozen=True)
@@ -59,11 +79,13 @@ class ActionProxyBasis:
     """The instrument space, if the user chose one."""
 
     def variables(self, rows: Step, state: StateColumns, flags: Floats) -> tuple[Floats, Floats]:
-        """Z, S, the action and then the terms that stand alone; and the chosen space's own columns."""
+        """Z, S, S's other modifiers, the action and the lone terms; and the chosen space's columns."""
         proxy, count = self.scaling(rows.action_proxy), len(self.scaling)
         inputs = np.concatenate([proxy[:count], state.scaled])
         smooth = smooth_columns(self.smooth, inputs, rows.action_proxy, rows.state)
-        return np.concatenate([inputs, flags - self.action_shares[:, None], proxy[count:], smooth]), smooth
+        return np.concatenate(
+            [inputs, state.regions, state.indices, flags - self.action_shares[:, None], proxy[count:], smooth]
+        ), smooth
 
     def __call__(self, rows: Step, state: StateColumns, flags: Floats) -> tuple[Floats, Floats]:
         variables, smooth = self.variables(rows, state, flags)
@@ -79,7 +101,7 @@ class BridgeBasis:
     to_variates: Floats
     """From (state, W) to the variates of W that Z predicts."""
     proxy_terms: Terms
-    """In those variates and then the state."""
+    """In those variates and then the state's modifiers."""
     smooth: Smooth = None
 
     def __call__(self, state: Floats, reward_proxy: Floats, device: Device = CPU) -> Array:
@@ -103,7 +125,7 @@ class BridgeBasis:
         """The chosen products, and every curve of a variate that has a chosen one."""
         if not len(self.proxy_terms):
             return variates[:0]
-        terms, family = self.proxy_terms(np.concatenate([variates, state.scaled]))
+        terms, family = self.proxy_terms(np.concatenate([variates, state.modifiers]))
         return np.concatenate([terms[len(self.proxy_terms.chosen_curves) :], family])
 
     def stack(self, state: StateColumns, variates: Floats, smooth: Array) -> Array:

@@ -9,6 +9,7 @@ from ..core.arrays import Floats, Ints
 from ..core.linalg import squares
 from ..core.parallel import each, row_blocks
 from ..core.shards import Shards, apply, gather, total
+from ..episodes.sampling import evenly_spaced
 from ..schema.step import Step
 from .kernels import offset
 from .sample import Sample
@@ -68,11 +69,11 @@ def _products(sample: Sample, responses: Floats, means: list[Floats]) -> tuple[F
 
 
 def _candidates(sample: Sample, responses: Floats, spread: Spread, share: float) -> tuple[Ints, Floats]:
-    """A share of the rows, each with its distance from the centre and its ticket.
+    """A share of the rows, each with its distance from the centre and its key.
 
     Fitted responses count only enough to break ties: their rounding errors would reorder a large log.
     """
-    chosen = np.flatnonzero(sample.tickets[: sample.known] < share)
+    chosen = np.flatnonzero(sample.keys[: sample.known] < share)
 
     def radius(block: slice) -> Floats:
         rows = sample.rows.take(chosen[block])
@@ -83,16 +84,16 @@ def _candidates(sample: Sample, responses: Floats, spread: Spread, share: float)
         return result
 
     return chosen, np.array(
-        [np.concatenate(list(each(radius, row_blocks(len(chosen))))), sample.tickets[chosen]]
+        [np.concatenate(list(each(radius, row_blocks(len(chosen))))), sample.keys[chosen]]
     )
 
 
 def _drawn(
-    sample: Sample, responses: Floats, candidates: tuple[Ints, Floats] | None, tickets: Floats | None
+    sample: Sample, responses: Floats, candidates: tuple[Ints, Floats] | None, keys: Floats | None
 ) -> tuple[Step, Ints | None, Floats]:
     chosen: Ints | slice = slice(sample.known)
-    if candidates is not None and tickets is not None:
-        chosen = candidates[0][np.isin(candidates[1][1], tickets)]
+    if candidates is not None and keys is not None:
+        chosen = candidates[0][np.isin(candidates[1][1], keys)]
     return (
         sample.rows.take(chosen),
         None if sample.units is None else sample.units[chosen],
@@ -107,13 +108,12 @@ def draw_rows(
 
     With them come their independent units and their responses.
     """
-    rows, candidates, tickets = spread.counts.sum(), None, None
+    rows, candidates, keys = spread.counts.sum(), None, None
     if rows > size:
         candidates = apply(_candidates, sample, responses, spread, max(_MOST_CANDIDATES, 2 * size) / rows)
-        radius, tickets = np.concatenate(gather(lambda found: found[1], candidates), 1)
-        places = (np.arange(size) + offset(seed)) * (len(radius) / size)
-        tickets = tickets[np.argsort(radius + 1e-10 * tickets)[places.astype(np.intp)]]
-    steps, units, parts = zip(*gather(_drawn, sample, responses, candidates, tickets), strict=True)
+        radius, keys = np.concatenate(gather(lambda found: found[1], candidates), 1)
+        keys = keys[evenly_spaced(radius + 1e-10 * keys, size, offset(seed))]
+    steps, units, parts = zip(*gather(_drawn, sample, responses, candidates, keys), strict=True)
     if len(steps) == 1:
         return steps[0], units[0], parts[0]
     joined = None

@@ -32,8 +32,8 @@ class Pilot:
     def draw(
         cls, sample: Shards[Sample], responses: Shards[Floats], spread: Spread, *, tame: bool, seed: int
     ) -> "Pilot":
-        # Enough rows to find any term that could bias the answer by a fraction of its standard error.
-        size = max(LEAST_PILOT, int(30 * np.sqrt(spread.counts.sum())))
+        # What m rows miss biases the answer by about 1 / m, which must stay small beside 1 / sqrt(n).
+        size = max(LEAST_PILOT, int(60 * np.sqrt(spread.counts.sum())))
         rows, units, drawn = draw_rows(sample, responses, spread, size, seed)
         scalings, shares = spread.scalings, spread.counts / spread.counts.sum()
         columns = tuple(scale(role) for scale, role in zip(scalings, roles(rows), strict=True))
@@ -58,6 +58,14 @@ class Pilot:
     def contrasts(self) -> Floats:
         """Centred action flags. With two actions the second only mirrors the first."""
         return centred(self.flags[:1] if len(self.flags) == 2 else self.flags)
+
+    @cached_property
+    def mean_response(self) -> Floats:
+        return np.asarray(self.responses.mean(0, keepdims=True))
+
+    @cached_property
+    def constant(self) -> Span:
+        return Span(np.full((1, len(self)), len(self) ** -0.5))
 
     @cached_property
     def actions(self) -> Span:

@@ -21,8 +21,8 @@ class Sample:
     """The leading rows have a known response and are fitted. The others are only predicted."""
     units: Ints | None
     """Each row's independent unit. None if the rows are independent."""
-    tickets: Floats
-    """A number in [0, 1) that follows each row's id, so that a draw is the same however the log is split."""
+    keys: Floats
+    """A number in [0, 1) for each row, from the sampler."""
 
     def sum(self, function: Callable[[Step, slice], _Value]) -> _Value:
         """Add up `function` over blocks of the fitted rows, each with its positions."""

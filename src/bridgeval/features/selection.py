@@ -1,24 +1,73 @@
-"""Choosing a step's terms and its kernel's metric from the pilot rows."""
+"""Choosing the functions of the state that a step needs, from the pilot rows.
+
+A function biases the answer by the product of its links with the response and with the action. One that is
+faint on one side may be strong on the other, so it is kept if it shows on either (Belloni, Chernozhukov and
+Hansen 2014). One that drives both proxies would pass for hidden state, so the proxies count too.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.linalg import Span, centred, principal_axes, second_moments, squares, whitening
-from .basis import ActionProxyBasis, StateColumns
+from ..core.arrays import Floats, Ints
+from ..core.linalg import Span, instrumented_residuals, second_moments, squares, whitening
+from .basis import StateBasis
+from .grids import least_explained
+from .metric import bends_of
 from .pilot import Pilot
-from .terms import Dictionary, Terms
-
-# Expected false terms a step. A false instrument costs more: it drags the fit toward the confounded one.
-_FALSE_TERMS, _FALSE_INSTRUMENTS = 0.1, 0.01
-_ISOTROPIC_SHARE = 0.1
+from .regions.model import Regions
+from .regions.search import find_regions
+from .terms import NO_TERMS, Dictionary, Terms
 
 
-def state_terms(pilot: Pilot, rows: int) -> tuple[Terms, Floats]:
-    """Nonlinear terms of the state that predict the response, a proxy or the action.
+class StateSelection(NamedTuple):
+    basis: StateBasis
+    bends: Floats
+    """Where the response bends, as an outer product of gradients in the scaled columns."""
+    suspects: Ints
+    """The variables along which most is left unexplained, if there is reason to look."""
 
-    A term that drives both proxies would otherwise pass for shared hidden state, and one that drives the
-    action for none of the imbalance that it causes. Also returns where the response bends.
-    """
+    @classmethod
+    def linear(cls, pilot: Pilot) -> "StateSelection":
+        scaling = pilot.scalings[0]
+        return cls(StateBasis(scaling, NO_TERMS), np.zeros((len(scaling),) * 2), np.empty(0, np.intp))
+
+
+def select_state(pilot: Pilot, rows: int) -> StateSelection:
+    """Regions where levels differ; then smooth terms; then regions where the fit so far shows effects to."""
+    variables, columns = pilot.columns[0], len(pilot.scaled[0])
+    linear = pilot.constant.including(pilot.scaled[0])
+    others = np.concatenate([pilot.contrasts, *pilot.scaled[1:]])
+    response = pilot.constant.including(linear.residual(others)).residual(pilot.mean_response)
+    regions = find_regions(variables, columns, linear, np.concatenate([response, others]), pilot.units)
+
+    values = regions(variables)
+    terms, bends = _smooth_terms(pilot, rows, values)
+    known = linear.including(np.concatenate([values, terms(variables)[0]]))
+    suspects = _suspects(pilot, regions, values, bends, known.including(others))
+    regions += find_regions(variables, columns, known, _effects(pilot, known), pilot.units)
+    basis = StateBasis(pilot.scalings[0], terms, regions)
+    basis = replace(basis, indices=_indices(basis(pilot.rows.state).unpenalised, response, pilot.contrasts))
+    return StateSelection(basis, bends[:columns, :columns], suspects)
+
+
+def _indices(columns: Floats, response: Floats, contrasts: Floats) -> Floats:
+    """A risk score and a propensity score, standardised. An effect that varies is apt to vary with these."""
+    means = columns.mean(1, keepdims=True)
+    to_white = whitening(second_moments(columns - means))
+    white = to_white @ (columns - means)
+    fits = (
+        np.linalg.svd(target @ white.T / len(white.T), full_matrices=False)
+        for target in (response, contrasts)
+    )
+    leading = [directions[0] for _, sizes, directions in fits if sizes.size and sizes[0] > 1e-6]
+    slopes = np.reshape(leading, (-1, len(white))) @ to_white
+    return np.column_stack([-slopes @ means, slopes])
+
+
+def _smooth_terms(pilot: Pilot, rows: int, regions: Floats) -> tuple[Terms, Floats]:
+    """Curves and products of the state's columns, and where they show the response to bend."""
     variables, state = pilot.columns[0], pilot.scaled[0]
     directions = np.zeros((len(state) + 2 * (len(state) > 1), len(variables)))
     directions[: len(state), : len(state)] = np.eye(len(state))
@@ -29,96 +78,54 @@ def state_terms(pilot: Pilot, rows: int) -> tuple[Terms, Floats]:
         by_action = pilot.actions.basis[:, None] * pilot.actions.residual(pilot.responses)
         beyond_common = pilot.actions.basis[:, None] * pilot.unexplained[: len(pilot.responses)]
         slopes = np.stack([by_action, beyond_common]).reshape(2, -1, len(pilot)) @ white.T
-        directions[len(state) :, : len(state)] = (
-            np.linalg.svd(slopes, full_matrices=False)[2][:, 0] @ to_white
-        )
+        leading = np.linalg.svd(slopes, full_matrices=False)[2][:, 0]
+        directions[len(state) :, : len(state)] = leading @ to_white
 
     proxies = pilot.actions_and_state.residual(np.concatenate(pilot.scaled[1:]))
     choices = Span(white / np.sqrt(len(pilot))).residual(pilot.contrasts)
+    responses, known = np.concatenate([pilot.unexplained, proxies, choices]), pilot.actions_and_state
+    if len(regions):
+        known = known.including(regions)
+        count = len(pilot.unexplained)
+        responses[:count] = pilot.everything_linear.including(regions).residual(pilot.unexplained)
+        responses[count : -len(choices)] = known.residual(proxies)
+        responses[-len(choices) :] = pilot.constant.including(np.concatenate([white, regions])).residual(
+            choices
+        )
     curve_count = int(np.clip(np.log2(rows) - 3, 4, 12))
-    terms, shares = Dictionary(variables, directions, curve_count, len(state), len(state)).screen(
-        pilot.actions_and_state,
-        np.concatenate([pilot.unexplained, proxies, choices]),
-        _FALSE_TERMS,
-        pilot.units,
-    )
-    return terms, _bends(pilot, terms, shares, len(variables))[: len(state), : len(state)]
+    dictionary = Dictionary(variables, directions, curve_count, len(state), len(state))
+    terms, shares = dictionary.screen(known, responses, pilot.units)
+    return terms, bends_of(pilot, terms, shares, len(variables))
 
 
-def instrument_terms(pilot: Pilot, basis: ActionProxyBasis, state: StateColumns) -> Terms:
-    """Curves of Z, and its products with the state and the action, that help to predict W."""
-    variables, _ = basis.variables(pilot.rows, state, pilot.flags)
-    count = len(basis.scaling)
-    known = pilot.actions_and_state.including(
-        np.concatenate([state.unpenalised[len(state.scaled) :], variables[:count]])
-    )
-    partners = count + len(state.scaled) + len(pilot.flags)
-    dictionary = Dictionary(variables, np.eye(count, len(variables)), 3, count, partners)
-    return dictionary.screen(known, known.residual(pilot.scaled[1]), _FALSE_INSTRUMENTS, pilot.units)[0]
+def _effects(pilot: Pilot, state: Span) -> Floats:
+    """The instrumented residual, times the action and times Z.
 
-
-def proxy_terms(pilot: Pilot, inputs: Floats, proxies: int) -> tuple[Terms, Floats, float]:
-    """Curves of W's variates, the last `proxies` of the inputs, and their products with the other inputs.
-
-    A kernel alone shrinks these away when proxies are faint, and with them part of the confounding. So a
-    term is kept if it predicts either the response or the action. Also returns where the response bends,
-    and the share of it that the curves explain.
+    Where the first's mean moves, so does the action's effect. Where the second's does, so does the bridge's
+    slope on W, which ordinary residuals can miss: a fainter proxy flattens the slope that they show.
     """
-    order = np.roll(np.arange(len(inputs)), proxies)
-    dictionary = Dictionary(inputs[order], np.eye(proxies, len(inputs)), 3, proxies, len(inputs))
-    linear = Span(np.full((1, len(pilot)), len(pilot) ** -0.5)).including(np.concatenate(pilot.scaled))
-    responses = np.concatenate([pilot.unexplained, linear.residual(pilot.contrasts)])
-    terms, shares = dictionary.screen(linear, responses, _FALSE_TERMS, pilot.units)
-    bends = np.zeros((len(inputs),) * 2)
-    bends[order[:, None], order] = _bends(pilot, terms, shares, len(inputs))
-    return terms, bends, float(_explained(pilot, shares[: len(terms.chosen_curves)]).sum())
-
-
-def learn_metric(pilot: Pilot, inputs: Floats, instruments: Floats, bends: Floats) -> Floats:
-    """A map that stretches the kernel's inputs, the state and W's variates, where the bridge changes.
-
-    It is the root of the bridge's mean gradient outer product, read off a linear fit for each action and
-    the screened terms, plus a share for every direction. `instruments` has unit covariance with `inputs`.
-    """
-    state, proxies = len(inputs) - len(instruments), len(instruments)
-    axes, deviations = principal_axes(second_moments(centred(inputs[:state])))
-    back = np.zeros((len(inputs), len(axes) + proxies))
-    back[:state, : len(axes)], back[state:, len(axes) :] = (axes / deviations).T, np.eye(proxies)
-    probes = np.concatenate([axes / deviations @ centred(inputs[:state]), instruments])
-
-    responses, rows = pilot.actions.residual(pilot.responses), len(pilot)
-    residual = pilot.actions_and_state.including(instruments).residual(responses)
-    common = responses @ probes.T / rows
-    own = (pilot.actions.basis[:, None] * residual).reshape(-1, rows) @ probes.T / np.sqrt(rows)
-    noise = squares(probes) * squares(residual).sum() * len(pilot.flags) / rows**3
-    sizes, slopes = np.linalg.eigh(common.T @ common + own.T @ own - np.diag(noise))
-    slopes = back @ slopes * np.sqrt(np.maximum(sizes, 0))
-    gradients = slopes @ slopes.T + bends
-
-    axes, deviations = principal_axes(second_moments(centred(inputs)))
-    sizes, turn = np.linalg.eigh((axes * deviations) @ gradients @ (axes * deviations).T)
-    sizes = np.maximum(sizes, 0) + 1e-12
-    sizes = (1 - _ISOTROPIC_SHARE) * sizes / sizes.sum() + _ISOTROPIC_SHARE / max(len(sizes), 1)
-    result: Floats = (turn * np.sqrt(sizes)).T @ (axes / deviations)
+    factors = state.residual(pilot.contrasts)
+    given = state.joined(factors)
+    residual, w, z = map(given.residual, (pilot.mean_response, *pilot.scaled[1:]))
+    w, z = (whitening(second_moments(proxy)) @ proxy for proxy in (w, z))
+    if len(w) and len(z):
+        to_w, correlations, to_z = np.linalg.svd(w @ z.T / len(pilot), full_matrices=False)
+        clear = max(np.count_nonzero(correlations**2 * len(pilot) > 100), 1)
+        w, z = to_w.T[:clear] @ w, to_z[:clear] @ z
+        residual, factors = instrumented_residuals(residual, w, z), np.concatenate([factors, z])
+    result: Floats = factors * residual
     return result
 
 
-def _explained(pilot: Pilot, shares: Floats) -> Floats:
-    """The variance of the responses that each term explains, in common and by action."""
-    variance = squares(pilot.unexplained) / len(pilot)
-    variance[len(pilot.responses) :] /= max(squares(pilot.contrasts).sum() / len(pilot), 1e-12)
-    result: Floats = shares[:, : len(variance)] @ variance
-    return result
-
-
-def _bends(pilot: Pilot, terms: Terms, shares: Floats, size: int) -> Floats:
-    """The terms' part of the gradient outer product, from the variance of the response that each explains."""
-    if not len(terms):
-        return np.zeros((size, size))
-    explained = _explained(pilot, shares)
-    curved, products = len(terms.chosen_curves), len(terms.left)
-    directions = terms.directions[terms.chosen_curves // terms.curve_count]
-    bends: Floats = 2 * (directions.T * explained[:curved]) @ directions
-    for factor in (terms.left, terms.right):
-        np.add.at(bends, (factor, factor), explained[curved : curved + products])
-    return bends
+def _suspects(pilot: Pilot, regions: Regions, values: Floats, bends: Floats, fitted: Span) -> Ints:
+    """What is missed most likely lies along the variables in which most was found."""
+    found = bends.diagonal().copy()
+    if len(regions):
+        beyond = pilot.everything_linear.residual(values)
+        gram = second_moments(beyond) + 1e-6 * np.eye(len(regions))
+        heights = np.linalg.solve(gram, beyond @ pilot.mean_response[0] / len(pilot))
+        found += heights**2 * squares(beyond) / len(pilot) @ regions.uses(len(found))
+    # The variables of one region tie, and then the one with the clearer slope comes first.
+    slopes = np.abs(pilot.columns[0] @ pilot.mean_response[0]) / len(pilot)
+    ranked = [at for at in np.argsort(-found * (1 + slopes / 100)).tolist() if found[at] > 1e-12]
+    return least_explained(pilot.columns[0], ranked, fitted.residual(pilot.mean_response)[0])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
 
 from ..core.arrays import Floats, Ints
 from ..core.linalg import Span, by_unit, centred, squares
+from .testing import threshold
 
 _MOST_TERMS, _ROWS_PER_TERM = 48, 15
 # A quick look in single precision keeps at most this many curves and products, with t^2 above the last.
@@ -74,15 +74,13 @@ class Dictionary:
     partners: int
     """The variables up to here may multiply a leading one. Those after are candidates on their own."""
 
-    def screen(
-        self, known: Span, responses: Floats, false_alarms: float, units: Ints | None
-    ) -> tuple[Terms, Floats]:
+    def screen(self, known: Span, responses: Floats, units: Ints | None) -> tuple[Terms, Floats]:
         """Select terms that explain `responses` beyond `known`, with each term's share of each response."""
         if not len(responses):
             return NO_TERMS, np.empty((0, 0))
         singles, curve_count = np.arange(self.partners, len(self.variables)), self.curve_count
         tests = len(self.directions) * curve_count + len(singles) + self.leading * self.partners // 2
-        threshold = float(chdtri(1, false_alarms / max(tests * len(responses), 2)))
+        least = threshold(tests * len(responses))
         rough = self.variables.astype(np.float32)
         scaled = (responses / np.sqrt(squares(responses) / rough.shape[1] + 1e-300)[:, None]).astype(
             np.float32
@@ -92,7 +90,7 @@ class Dictionary:
         if not len(along) + len(left) + len(singles):
             return NO_TERMS, np.empty((0, len(responses)))
         candidates, _ = self._terms(along, left, right, singles)(self.variables)
-        chosen, shares = _forward_selection(candidates, known, responses, threshold, units)
+        chosen, shares = _forward_selection(candidates, known, responses, least, units)
         if not len(chosen):
             return NO_TERMS, shares
 
@@ -137,7 +135,7 @@ def _design_effect(products: Floats, units: Ints) -> Floats:
 
 
 def _forward_selection(
-    candidates: Floats, known: Span, responses: Floats, threshold: float, units: Ints | None
+    candidates: Floats, known: Span, responses: Floats, needed: float, units: Ints | None
 ) -> tuple[Ints, Floats]:
     """Add the candidate with the largest robust t^2 for any response, until none passes the threshold."""
     before = squares(candidates)
@@ -148,7 +146,7 @@ def _forward_selection(
         noise *= np.transpose([_design_effect(centred(candidates * y), units) for y in responses])
     # Terms that add the same span tie. Strength and novelty settle it, where rounding otherwise would.
     alone = (cross * cross / noise).max(1) / (size + 1e-300)
-    tie_break = 1 + 1e-5 * (alone / (alone + threshold) + size / (before + 1e-300))
+    tie_break = 1 + 1e-5 * (alone / (alone + needed) + size / (before + 1e-300))
     least, variation = np.maximum(1e-4 * size, 1e-7 * before + 1e-12), squares(responses) + 1e-300
     chosen, shares, unexplained = [], [], np.ones(len(responses))
     factors = np.empty((min(_MOST_TERMS, responses.shape[1] // _ROWS_PER_TERM), len(candidates)))
@@ -156,7 +154,7 @@ def _forward_selection(
         gain = cross * cross / np.where(size > least, size, np.inf)[:, None]
         statistic = (gain / (noise * unexplained)).max(1) * tie_break
         best = statistic.argmax()
-        if statistic[best] < threshold:
+        if statistic[best] < needed:
             break
         chosen.append(best)
         shares.append(gain[best] / variation)

@@ -7,22 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import Floats, Ints
-from ..core.linalg import by_unit, squares
+from ..core.linalg import squares
 from ..core.shards import Shards, add, apply, total
-from ..estimator.forward import Censoring, RowWeights, WeightedStep
+from ..estimator.forward import Censoring, WeightedStep
 from ..estimator.settings import Settings
 from ..estimator.timeline import Timeline
-from ..estimator.weights import Weighted
 from ..features.sample import Sample
 from ..schema.schema import ROLES
 from . import obstacles, variance
+from .cells import Balance
 from .obstacles import Doubt, Obstacle
 from .overlap import Coverage
-from .spare_proxies import SpareProxies, spare_sums
-
-# Z counts as weaker within an action when it varies less than this share of its usual amount there, unless a
-# policy takes that action this seldom.
-_UNEVEN, _SELDOM = 0.4, 0.01
+from .spare_proxies import Test, refuted
+from .strength import Strength
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,11 @@ class Assessment:
         self._method = settings.estimator
         self._parts: dict[str, Floats] = defaultdict(lambda: np.zeros((policies, policies)))
         self._obstacles: list[list[Obstacle]] = [[] for _ in range(policies)]
-        self._spare = SpareProxies(policies)
+        self._spare_tests: list[Test] = []
+        self._action_tests: list[Test] = []
         self._imbalances: list[Floats] = []
+        self._thin: list[tuple[Floats, Floats]] = []
+        self._missed: list[tuple[Floats, Floats]] = []
         self._pooled: WeightedStep | None = None
         self._varied = False
         self._unseen = np.zeros((policies, policies))
@@ -73,11 +73,14 @@ class Assessment:
             return Valuation(contributions, scores, {}, ((obstacles.NO_INTERVAL,),) * len(contributions))
         if self._pooled is not None:
             self._check(self._pooled, None)
-        for policy in self._spare.refuted():
+        for policy in refuted(self._spare_tests, self._action_tests):
             self._obstacles[policy].append(obstacles.ONE_SIDED)
         if self._method.is_self_tuned:
-            self._parts["spare proxies"] += variance.squared_bias(self._spare.bias())
-            self._parts["imbalance"] += variance.imbalance(self._imbalances, self._timeline.stationary)
+            self._parts["imbalance"] += variance.imbalance(
+                self._imbalances, stationary=self._timeline.stationary
+            )
+            self._parts["thin overlap"] += variance.thin_overlap(self._thin) if self._thin else 0
+            self._parts["missed shapes"] += variance.missed_shapes(self._missed) if self._missed else 0
             self._parts["rare events"] += 0 if self._varied else self._unseen
         allowances = {name: part / len(self._timeline.log) ** 2 for name, part in self._parts.items()}
         return Valuation(contributions, scores, allowances, tuple(map(tuple, self._obstacles)))
@@ -116,11 +119,18 @@ class Assessment:
         rows = float(len(self._timeline.log))
         if self._timeline.stationary:  # masses are summed over the steps, and so is the noise
             rows *= np.sum(self._settings.discount ** np.arange(min(self._timeline.horizon, 10**4)))
-        for mass, obstacle in doubts:
-            self._parts["extrapolation"] += variance.extrapolation(mass, noise)
-            if obstacle is not None:
-                for policy in np.flatnonzero(obstacles.is_material(mass, rows)):
-                    self._obstacles[policy].append(obstacle)
+        for mass, obstacle, is_binding in doubts:
+            self._parts["thin overlap"] += variance.extrapolation(mass, noise)
+            for policy in np.flatnonzero(obstacles.is_material(mass, rows) & is_binding):
+                self._obstacles[policy].append(obstacle)
+
+    def _post_stratify(self, balance: Balance, noise: Floats, coverage: Coverage | None) -> None:
+        if (cells := balance.on_grid()) is not None:
+            self._missed.append(variance.post_stratification(cells, noise, with_empty=False))
+        if coverage is not None:
+            thinning = coverage.thinning()
+            cells = balance.within(thinning, thinning.cells.max() + 1)
+            self._thin.append(variance.post_stratification(cells, noise, with_empty=True))
 
     def _overlap(
         self, step: WeightedStep, masses: Shards[Floats], by_action: Floats, when: str
@@ -132,8 +142,11 @@ class Assessment:
             return
         names = self._schema.encoded_names("state") + self._schema.encoded_names("reward_proxy")
         coverage = Coverage.of(rows.sample, basis, _actions, len(labels), masses)
+        weights = apply(lambda part: part.weights, step.rows)
+        balance = Balance(step.fitted.correction or step.fitted.bridge, step.targets, weights)
+        self._post_stratify(balance, step.weights.noise, coverage)
         for region in coverage.regions(coverage.gaps(), masses, names):
-            yield obstacles.untried_region(region, labels, when)
+            yield obstacles.untried_region(region, np.abs(by_action).sum(0), labels, when)
         for policy, column in coverage.out_of_reach():
             own = np.arange(len(self._obstacles)) == policy
             yield obstacles.unvisited_states(by_action.sum(0) * own, names[column], when)
@@ -146,48 +159,42 @@ class Assessment:
         for code in np.flatnonzero(rows.counts < obstacles.FEWEST_ROWS):
             yield obstacles.all_cut_off(by_action[code], f"after {schema.actions[code]!r}", number)
         if len(basis.scaling):
+            weights = apply(lambda part: part.weights, censoring.weights.rows)
+            balance = Balance(censoring.imputation, censoring.masses, weights)
+            self._post_stratify(balance, censoring.weights.noise, None)
             names = [*(name for role in ROLES for name in schema.encoded_names(role)), schema.reward]
             lost = apply(lambda part: part.sum(0)[None], censoring.masses)
             coverage = Coverage.of(rows.sample, basis, _is_cut_off, 2, lost)
-            walls = [gap for gap in coverage.gaps() if gap.is_wall and gap.label == 0]
-            for region in coverage.regions(walls, lost, names):
-                yield obstacles.all_cut_off(region.mass, region.where, number)
+            gaps = [gap for gap in coverage.gaps() if gap.label == 0]
+            for region in coverage.regions(gaps, lost, names):
+                if region.gap.is_wall or region.rows > obstacles.LARGE * coverage.counts[0].sum():
+                    yield obstacles.all_cut_off(region.mass, region.where, number)
 
     def _proxies(self, step: WeightedStep, by_action: Floats, when: str) -> Iterator[Doubt]:
-        fit = step.fitted.correction or step.fitted.bridge
-        assert fit.regression.design.proxies is not None
-        canonical, rank = fit.regression.design.proxies
-        sampling, products, *sums = total(
-            _proxy_sums, fit.regression.rows.sample, step.rows, step.weights.rows, fit.residuals, rank
-        )
-        spare, rows = len(canonical.reward_side) - rank, step.fitted.risk_set.counts.sum()
-        mass = np.abs(by_action).sum(0)
-        if len(sums[0]) > 1:
-            self._spare.add((sums[0], sums[1], sums[2]), spare, not self._method.is_linear)
+        regression = (step.fitted.correction or step.fitted.bridge).regression
+        assert regression.design.proxies is not None
+        canonical, rank = regression.design.proxies
+        strength, mass = Strength.of(step, by_action), np.abs(by_action).sum(0)
+        spare = len(canonical.reward_side) - rank
+        self._spare_tests += strength.spare.tests(spare, with_action_side=not self._method.is_linear)
         if rank:
             yield from obstacles.copied_proxies(canonical.correlations[0], mass, when)
             if self._method.is_linear:
                 return
-        dependence = canonical.design_effect(rank, float(products), rows)
-        if rank and spare:
-            statistic, freedom = canonical.action_test(rank)
-            self._spare.add_for_all(statistic / dependence, freedom)
-
-        # Z must also vary within each action that a policy takes.
-        share = np.minimum(fit.regression.evenness / _UNEVEN, 1)[:, None]
-        share = np.where(np.abs(by_action) > _SELDOM * mass, share, 1)
-        overall = canonical.strength(rank) / dependence
-        strength = overall * share.min(0)
-        self._parts["weak proxies"] += variance.weak_proxies(sampling, strength)
-        correlation = canonical.correlations[rank - 1] if rank else 0.0
-        why = (
-            f"among rows with action {self._schema.actions[share.min(1).argmin()]!r}, the action proxy "
-            "cannot tell the hidden states apart"
-            if overall > variance.WEAKEST_PROXIES
-            else f"given state and action, their correlation of {correlation:.2f} "
-            f"in {rows:,} rows cannot be told from noise"
-        )
-        yield from obstacles.weak_proxies(strength, mass, why, when)
+            statistic, freedom = canonical.action_test(rank) if spare else (0, 0)
+            if freedom:
+                self._action_tests.append(Test(np.full(len(mass), statistic / strength.dependence), freedom))
+        self._parts["weak proxies"] += variance.weak_proxies(strength.sampling, strength.by_policy)
+        if strength.overall > variance.WEAKEST_PROXIES:
+            action = self._schema.actions[strength.shares.min(1).argmin()]
+            why = f"among rows with action {action!r}, the action proxy cannot tell the hidden states apart"
+        else:
+            correlation = canonical.correlations[rank - 1] if rank else 0.0
+            why = (
+                f"given state and action, their correlation of {correlation:.2f} in "
+                f"{regression.rows.counts.sum():,} rows cannot be told from noise"
+            )
+        yield from obstacles.weak_proxies(strength.by_policy, mass, why, when)
 
 
 def _pool(earlier: WeightedStep, step: WeightedStep) -> WeightedStep:
@@ -196,7 +203,12 @@ def _pool(earlier: WeightedStep, step: WeightedStep) -> WeightedStep:
     if earlier.censoring and step.censoring:
         masses = apply(add, earlier.censoring.masses, step.censoring.masses)
         censoring = earlier.censoring._replace(masses=masses)
-    return replace(earlier, rows=apply(add, earlier.rows, step.rows), censoring=censoring)
+    return replace(
+        earlier,
+        targets=apply(add, earlier.targets, step.targets),
+        rows=apply(add, earlier.rows, step.rows),
+        censoring=censoring,
+    )
 
 
 def _powers(residuals: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -217,18 +229,3 @@ def _actions(sample: Sample) -> Ints:
 
 def _is_cut_off(sample: Sample) -> Ints:
     return (np.arange(len(sample.rows)) >= sample.known).astype(np.intp)
-
-
-def _proxy_sums(
-    sample: Sample, carried: RowWeights, found: Weighted, residuals: Floats, rank: int
-) -> tuple[Floats, ...]:
-    spare, products = found.probes[: -1 if rank else None], found.probes[-1:] if rank else found.probes[:0]
-    terms = by_unit(carried.terms, sample.units)
-    factors = (
-        np.concatenate([carried.imbalance[:, : sample.known], residuals]) if len(spare) else residuals[:1]
-    )
-    return (
-        terms @ terms.T,
-        squares(by_unit(products, sample.units)).sum(),
-        *spare_sums(spare, factors, sample.units),
-    )

@@ -13,6 +13,9 @@ from .variance import WEAKEST_PROXIES
 FEWEST_ROWS = 5
 """An action with fewer rows at a step says nothing about the noise around its value."""
 
+LARGE = 0.125
+"""A gap that holds this share is too much to bridge, however gradually it sets in."""
+
 _MATERIAL = 0.25
 # Proxies that share all but this much of their variance are one measurement, give or take rounding.
 _LEAST_NOISE = 1e-4
@@ -35,8 +38,10 @@ class Obstacle:
 class Doubt(NamedTuple):
     mass: Floats
     """Each policy's mass on rows whose value is in doubt."""
-    obstacle: Obstacle | None
-    """What stands in the way if that mass is material. With None, the mass only widens the interval."""
+    obstacle: Obstacle
+    """What stands in the way if that mass is material."""
+    is_binding: Bools | bool = True
+    """For each policy. If not, the mass only widens the interval."""
 
 
 ONE_SIDED = Obstacle(
@@ -71,11 +76,14 @@ def rare_actions(counts: Ints, masses: Floats, labels: Sequence[object], when: s
         yield Doubt(masses[code], Obstacle("overlap", cause, _MORE_OVERLAP))
 
 
-def untried_region(region: Region, labels: Sequence[object], when: str) -> Doubt:
-    """No rows of an action in a stretch of states. Behind a wall, the value there is not identified."""
+def untried_region(region: Region, whole: Floats, labels: Sequence[object], when: str) -> Doubt:
+    """No rows of an action in a stretch of states: behind a wall, or holding much of a policy's mass.
+
+    Anything less may be chance, which a smaller log could not tell from no gap. It widens the interval.
+    """
     taken = f"The policy takes {labels[region.gap.label]!r}{when} {region.where} ({region.rows:,} rows)"
     obstacle = Obstacle("overlap", f"{taken}, and the log never does.", _MORE_OVERLAP)
-    return Doubt(region.mass, obstacle if region.gap.is_wall else None)
+    return Doubt(region.mass, obstacle, region.gap.is_wall | (region.mass > LARGE * whole))
 
 
 def unvisited_states(mass: Floats, column: str, when: str) -> Doubt:
@@ -90,6 +98,19 @@ def all_cut_off(mass: Floats, where: str, number: int | None) -> Doubt:
     when, shorter = (f" at step {number}", f", or set the horizon to {number}") if number else ("", "")
     cause = f"Nearly every episode is cut off {where}{when}, so what follows is unknown."
     return Doubt(mass, Obstacle("censoring", cause, f"Follow some of those episodes further{shorter}."))
+
+
+def beyond_returns(value: float, stderr: float, low: float, high: float) -> Iterator[Obstacle]:
+    """The value lies over a quarter of the range outside the possible returns, or stderr > half their range.
+
+    With overlap, a policy earns only rewards like those logged. Such a fit has magnified its own noise, and
+    its interval says less than the range does.
+    """
+    if (span := high - low) > 0 and (abs(value - (low + high) / 2) > 0.75 * span or stderr > span / 2):
+        cause = (
+            f"The fit runs far outside the returns that the logged rewards allow, {low:.4g} to {high:.4g}."
+        )
+        yield Obstacle("overflow", cause, OVERFLOW.remedy)
 
 
 def copied_proxies(correlation: float, mass: Floats, when: str) -> Iterator[Doubt]:

@@ -17,9 +17,9 @@ from ..features.sample import Sample
 _BINS, _PER_DEVIATION = 257, 32
 # A stretch of rows without an action is a gap when the action's overall rate would have put this many there.
 _SURPRISING = 10
-# A gap is a wall, not the thin end of a slope, if the rate just beside it would have put this many there;
-# or if it holds this share of the rows.
-_ABRUPT, _LARGE = 20, 0.12
+# A gap is a wall, not the thin end of a slope, if the rate just beside it would have put this many there,
+# and it is so long that its own rate is surely under 3%.
+_ABRUPT, _LONG = 20, 100
 # A policy's mean state is out of reach when surely this many deviations out, with so few rows beyond it.
 _FAR, _SURELY, _FEW_BEYOND = 2.0, 2.0, 15
 
@@ -55,10 +55,24 @@ class StateScores:
 
     def __call__(self, state: Floats) -> tuple[Floats, Ints]:
         """The scaled columns, and every score's bin."""
-        scaled, terms, _ = self.basis(state)
-        scores = np.concatenate([scaled, self.slopes @ terms - self.offsets]) * _PER_DEVIATION
+        columns = self.basis(state)
+        scaled, propensities = columns.scaled, self.slopes @ columns.unpenalised - self.offsets
+        scores = np.concatenate([scaled, propensities]) * _PER_DEVIATION
         scores += _BINS / 2
         return scaled, scores.clip(0, _BINS - 1, out=scores).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """Per label, cells with 0, 4, 8, 16, ... of its rows, from the end of a score where it is rarest."""
+
+    scores: StateScores
+    chosen: Ints
+    cells: Ints
+    """Shaped (labels, bins)."""
+
+    def __call__(self, state: Floats) -> Ints:
+        return np.take_along_axis(self.cells, self.scores(state)[1][self.chosen], 1)
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,15 @@ class Coverage:
                 found.append((int(policy), int(self.scores.basis.scaling.kept[column])))
         return found
 
+    def thinning(self) -> "Thinning":
+        """For each label, the score and direction along which it is the longest in reaching a few rows."""
+        both_ways = np.stack([self.counts, self.counts[:, :, ::-1]])
+        reached = both_ways.cumsum(3)
+        before = (both_ways.sum(2, keepdims=True) * np.exp(-reached / _FEW_BEYOND)).sum(3)
+        ways, scores = np.divmod(before.reshape(-1, before.shape[2]).argmax(0), len(self.counts))
+        cells = np.ceil(np.log2(reached[ways, scores, np.arange(len(ways))] / 4 + 1)).astype(np.intp)
+        return Thinning(self.scores, scores, np.where(ways[:, None], cells[:, ::-1], cells))
+
     def gaps(self) -> list[Gap]:
         """For each label, every wall, or else the longest stretch of any score in which it never occurs."""
         gaps = self._gaps(self.counts)
@@ -129,7 +152,7 @@ class Coverage:
             last = min(along.searchsorted(along[stop] + size * 0.999999), _BINS)
             sides = ((first, start), (stop, last))
             beside = max((own[b] - own[a]) / max(along[b] - along[a], 1e-9) for a, b in sides)
-            is_wall = bool(beside * size >= _ABRUPT or size >= _LARGE * rows)
+            is_wall = bool(beside * size >= _ABRUPT and size >= _LONG)
             found.setdefault(label, []).append((size, Gap(int(label), int(score), start, stop, is_wall)))
         ranked = [[gap for _, gap in sorted(own, key=lambda item: -item[0])] for own in found.values()]
         return [gap for own in ranked for gap in [wall for wall in own if wall.is_wall] or own[:1]]

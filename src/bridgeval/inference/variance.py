@@ -6,6 +6,7 @@ Each gives a covariance across policies, of sums over episodes.
 import numpy as np
 
 from ..core.arrays import Floats
+from .cells import CellSums
 
 WEAKEST_PROXIES = 5.0
 """The first-stage F statistic at which an interval runs to infinity."""
@@ -20,7 +21,7 @@ def squared_bias(bias: Floats) -> Floats:
     return np.outer(bias, bias)
 
 
-def imbalance(steps: list[Floats], stationary: bool) -> Floats:
+def imbalance(steps: list[Floats], *, stationary: bool) -> Floats:
     """(1 - c) sum_t s_t^2 + c (sum_t s_t)^2, where s_t^2 is the posterior variance of a step's imbalance.
 
     Steps that resemble each other are shrunk the same way, so their errors have a correlation c.
@@ -59,6 +60,38 @@ def rare_events(weight_products: Floats, absolute_weights: Floats, squared_size:
 def extrapolation(mass: Floats, noise: Floats) -> Floats:
     """mass^2 noise: where the log has no rows, the bridge may be off by as much as one row's noise."""
     return squared_bias(mass * np.sqrt(noise))
+
+
+def post_stratification(cells: CellSums, noise: Floats, *, with_empty: bool) -> tuple[Floats, Floats]:
+    """b = sum_c imbalance_c mean(residuals_c), and its covariance sum_c imbalance_c^2 noise / rows_c.
+
+    b is how far the values would move if the weights were made to balance each cell as well (Holt and Smith
+    1979). If empty cells count, the bridge there is taken to be as unsure as one row would leave it.
+    """
+    bias = (cells.imbalance * cells.residuals / np.maximum(cells.rows, 1)).sum((0, 1))
+    rows = np.where(cells.rows > 0, cells.rows, 1 if with_empty else np.inf)
+    deviations = (cells.imbalance * np.sqrt(noise / rows)).reshape(-1, len(noise))
+    return bias, deviations.T @ deviations
+
+
+def thin_overlap(steps: list[tuple[Floats, Floats]]) -> Floats:
+    """b b' + V, from post-stratifying on cells that hold ever fewer of an action's rows.
+
+    Where an action is rare, the weights lean on rows from elsewhere, and the scores show none of that risk.
+    """
+    biases, covariances = zip(*steps, strict=True)
+    return squared_bias(np.sum(biases, 0)) + imbalance(list(covariances), stationary=False)
+
+
+def missed_shapes(steps: list[tuple[Floats, Floats]]) -> Floats:
+    """(2 b)(2 b)' - 8 V, from post-stratifying on a grid. A contrast's part is then floored at 0.
+
+    What the features miss is missing from the bridge and the weights alike, so only another learner can see
+    the bias. A grid sees about half of what lies along a boundary. Its own noise V is taken off twice over.
+    """
+    bias, covariance = (np.sum(part, 0) for part in zip(*steps, strict=True))
+    result: Floats = 4 * (squared_bias(bias) - 2 * covariance)
+    return result
 
 
 def degrees_of_freedom(second: float, fourth: float, units: int) -> float:

@@ -7,6 +7,7 @@ from ..estimator.paper import PaperBasis, RobustFeatures
 from ..estimator.settings import Settings
 from ..features.basis import BridgeBasis, StateBasis
 from ..features.kernels import Gaussian, Linear, Matern, Nystrom, Polynomial
+from ..features.regions.model import Boundary, Regions
 from ..features.scaling import Scaling
 from ..features.terms import Terms
 from ..inference.obstacles import Obstacle
@@ -41,7 +42,9 @@ PARTS: dict[str, tuple[Any, Fields]] = {
     "Bridge": (Bridge, _fields("step expression limits correction reading", reading="proxy_use")),
     "Expression": (Expression, _fields("basis coefficients")),
     "BridgeBasis": (BridgeBasis, _fields("state proxy_scaling to_variates proxy_terms smooth")),
-    "StateBasis": (StateBasis, _fields("scaling terms")),
+    "StateBasis": (StateBasis, _fields("scaling terms regions indices")),
+    "Regions": (Regions, _fields("boundaries sides")),
+    "Boundary": (Boundary, _fields("products coefficients")),
     "Scaling": (Scaling, _fields("kept mean deviation tamed")),
     "Terms": (Terms, _fields("directions curve_count chosen_curves left right singles")),
     "Nystrom": (Nystrom, _fields("kernel metric landmarks")),
@@ -54,7 +57,15 @@ PARTS: dict[str, tuple[Any, Fields]] = {
 }
 
 # For each format, the fields that it added, with what stands for them in an older file.
-_ADDED: dict[int, dict[str, dict[str, Any]]] = {2: {"Result": {"variance_parts": {"numbers": {}}}}}
+_ADDED: dict[int, dict[str, dict[str, Any]]] = {
+    2: {
+        "Result": {"variance_parts": {"numbers": {}}},
+        "StateBasis": {
+            "indices": None,
+            "regions": {"part": "Regions", "fields": {"boundaries": [], "sides": []}},
+        },
+    }
+}
 
 
 def upgraded(part: str, stored: Mapping[str, Any], version: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """From per-episode scores to the estimate of any policy's value, or of the difference between two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -11,8 +11,8 @@ from ..core.linalg import by_unit
 from ..core.shards import Shards, total
 from ..inference import variance
 from ..inference.assessment import Valuation
-from ..inference.obstacles import OVERFLOW, Obstacle
-from .estimate import Estimate
+from ..inference.obstacles import OVERFLOW, Obstacle, beyond_returns
+from .estimate import UNLIMITED, Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,15 @@ class Uncertainty:
         obstacles = tuple(own for found in valuations for own in found.obstacles)
         return cls(values, units, powers, allowances, obstacles)
 
+    def checked_against(self, low: float, high: float) -> "Uncertainty":
+        """With an obstacle for each value that has run wild, given the least and the most possible return."""
+        estimates = (self.estimate(policy, UNLIMITED) for policy in range(len(self.values)))
+        obstacles = (
+            found.obstacles or tuple(beyond_returns(found.value, found.stderr, low, high))
+            for found in estimates
+        )
+        return replace(self, obstacles=tuple(obstacles))
+
     @property
     def covariance(self) -> Floats:
         result: Floats = self.powers[0] * self.units / (self.units - 1) + sum(self.allowances.values())
@@ -58,7 +67,9 @@ class Uncertainty:
             second, odd, even = (power[pairs] for power in self.powers)
             sampling = np.maximum(signs @ second @ signs, 0)
             parts = {"sampling": float(sampling * self.units / (self.units - 1))}
-            parts |= {name: float(abs(signs @ part[pairs] @ signs)) for name, part in self.allowances.items()}
+            parts |= {
+                name: float(max(signs @ part[pairs] @ signs, 0)) for name, part in self.allowances.items()
+            }
             fourth = (
                 even[0, 0] if less is None else np.trace(even) + 6 * even[0, 1] - 4 * (odd[0, 1] + odd[1, 0])
             )
