@@ -43,7 +43,8 @@ def main():
             cases += [(gap, truths[one] - truths[other]) for (one, other), gap in ranking.differences.items()]
             kept, bounded = max(truths, key=truths.get) in ranking.best, all(f.identified for f, _ in cases)
             outcomes.append((covers(cases, ranking.level_of_each), covers(cases, 0.95), kept, bounded))
-        shares = " | ".join(f"{share:.1%}" for share in np.mean(outcomes, 0))
+        bounded = [outcome[:3] for outcome in outcomes if outcome[3]]
+        shares = " | ".join(f"{share:.0%}" for share in [*np.mean(bounded, 0), len(bounded) / runs])
         print(f"| {name} | {episodes:,} | {horizon} | {len(cases)} | {shares} |", flush=True)
 
 

@@ -131,7 +131,7 @@ def measure(case, runs):
     refused = f" ({runs - len(found)} refused)" if len(found) < runs else ""
     return [
         *row,
-        f"{np.mean((low <= true) & (true <= high)):.1%}{refused}",
+        (f"{np.mean(((low <= true) & (true <= high))[bounded]):.0%}" if bounded.any() else "-") + refused,
         f"{bounded.mean():.0%}",
         rounded(np.mean(value - true), digits=2),
         rounded(value.std()),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from estimator_logs import observed, read, simulated, target_of, whole
+from scipy.linalg import block_diag
 
 from bridgeval.core import parallel
 from bridgeval.core.devices import CPU
@@ -36,10 +37,14 @@ class Literal:
             instruments.append(np.outer(flags[action], own).ravel())
         self.logged, self.instruments, self.followed = map(np.array, (logged, instruments, followed))
         self.penalty = dense_penalty(equations.solver)
+        self.stabiliser = block_diag(
+            *np.broadcast_to(equations.solver.stabiliser, equations.solver.matrix.shape)
+        )
 
     def smoother(self, factor=1.0):
         """From responses to coefficients."""
-        return np.linalg.solve(self.instruments.T @ self.logged + factor * self.penalty, self.instruments.T)
+        moments = self.instruments.T @ self.logged + self.stabiliser
+        return np.linalg.solve(moments + factor * self.penalty, self.instruments.T)
 
 
 def literal_fit(method, **options):
