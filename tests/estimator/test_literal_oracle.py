@@ -27,15 +27,16 @@ class Literal:
     def __init__(self, step, chances):
         rows, equations = whole(step.risk_set.transitions).rows, step.bridge.regression.equations
         flags = np.eye(len(equations.first_stage))
-        logged, instruments, followed = [], [], []
+        logged, instruments, every = [], [], []
         for i, action in enumerate(rows.action):
             columns = step.bridge.regression.design.columns(rows.take([i]), CPU, with_regressors=True)
             by_action = columns.regressors[:, :, 0] @ equations.basis.T
             logged.append((flags[action, :, None] * by_action).ravel())
-            followed.append((chances[i, :, None] * by_action).ravel())
+            every.append([(flag[:, None] * by_action).ravel() for flag in flags])
             own = equations.first_stage[action] @ columns.instruments[:, 0]
             instruments.append(np.outer(flags[action], own).ravel())
-        self.logged, self.instruments, self.followed = map(np.array, (logged, instruments, followed))
+        self.logged, self.instruments, self.every = map(np.array, (logged, instruments, every))
+        self.chances, self.limits = chances, step.limits[:, 0]
         self.penalty = dense_penalty(equations.solver)
         self.stabiliser = block_diag(
             *np.broadcast_to(equations.solver.stabiliser, equations.solver.matrix.shape)
@@ -58,7 +59,10 @@ def literal_fit(method, **options):
     for step, rows in zip(steps[::-1], episodes.steps[::-1], strict=True):
         step.y = rows.reward + DISCOUNT * np.pad(following, (0, len(rows) - len(following)))
         coefficients = step.smoother() @ step.y
-        step.q, step.v = step.logged @ coefficients, step.followed @ coefficients
+        held = (free := step.every @ coefficients).clip(*step.limits)
+        step.q, step.v = step.logged @ coefficients, (step.chances * held).sum(1)
+        step.bearing = step.chances * (held == free)  # no weights bear on a value that is held at a limit
+        step.followed = np.einsum("ia,iaf->if", step.bearing, step.every)
         following = step.v
     return result, seen, steps
 
@@ -81,7 +85,7 @@ def test_weights_and_leverage(fit, factor):
     _, seen, steps = fit
     for (fitted, arriving, _), step in zip(seen, steps, strict=True):
         arriving = whole(arriving)
-        target = Target(whole(fitted.probabilities) * arriving, arriving[None][:0], np.zeros(1), 0 * arriving)
+        target = Target(whole(fitted.followed) * arriving, arriving[None][:0], np.zeros(1), 0 * arriving)
         found = whole(solve_weights(fitted.bridge, Shards([target]), factor, leave_one_out=True).rows)
         np.testing.assert_allclose(
             found.weights[0], arriving[0] @ step.followed @ step.smoother(factor), atol=1e-5
@@ -102,7 +106,7 @@ def test_scores_and_standard_error(fit):
             weight, residual = found.weights[0, i], step.y[i] - step.q[i]
             # The residual that row i would have had outside the fit, less what its own v would change by.
             moved = residual / (1 - found.leverage[i]) - residual
-            own = arriving[i] * whole(fitted.probabilities)[action, 0, i]
+            own = arriving[i] * step.bearing[i, action]
             scores[i] += weight * (residual + moved) - own * moved
         arriving = DISCOUNT * found.weights[0]
     np.testing.assert_allclose(result.scores, scores, atol=1e-5)
