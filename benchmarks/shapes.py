@@ -37,9 +37,6 @@ TUNED_ON = {
     "worst of three": lambda rng, x: x[:, :3].max(1),
     "stairs": lambda rng, x: np.floor(slant(rng, x, 2) + rng.random()).clip(-2, 1),
     "checkers": checkers,
-}
-
-HELD_OUT = {
     "ring": lambda rng, x: np.abs(distance(rng, x, 2) - 1.2) < rng.uniform(0.3, 0.5),
     "wavy edge": lambda rng, x: x[:, 1] > np.sin(rng.uniform(1, 2) * x[:, 0] + rng.uniform(0, 6)),
     "wedge": lambda rng, x: (slant(rng, x) > -0.2) & (slant(rng, x[:, ::-1], 2) > -0.2),
@@ -52,4 +49,19 @@ HELD_OUT = {
     "ramp in a subgroup": lambda rng, x: criteria(rng, x)[:, :2].all(1) * (1 + x[:, 2]),
     "highest wins": lambda rng, x: x[:, :3].argmax(1) == 0,
     "ripples": lambda rng, x: np.sin(rng.uniform(1.5, 2.5) * x[:, 0]) * np.cos(rng.uniform(1, 2) * x[:, 1]),
+}
+
+HELD_OUT = {
+    "ellipse": lambda rng, x: slant(rng, x) ** 2 + 0.4 * x[:, 1] ** 2 < rng.uniform(0.7, 1.5),
+    "hyperbola": lambda rng, x: x[:, 0] * x[:, 1] > rng.uniform(0.1, 0.5),
+    "two slants": lambda rng, x: (slant(rng, x, 2) > 0.7) | (slant(rng, x[:, 1:], 2) > 0.7),
+    "window and flag": lambda rng, x: (np.abs(x[:, 0] - 0.2) < 0.9) & criteria(rng, x)[:, 1],
+    "graded score": lambda rng, x: np.digitize(x[:, :3], [rng.uniform(-0.5, 0.2), 0.9]).sum(1) >= 3,
+    "exactly one": lambda rng, x: criteria(rng, x)[:, :3].sum(1) == 1,
+    "stripes": lambda rng, x: np.sin(rng.uniform(2, 3) * x[:, 0] + rng.uniform(0, 6)) > 0,
+    "middle of three": lambda rng, x: np.median(x[:, :3], axis=1),
+    "two islands": lambda rng, x: np.minimum(distance(rng, x - 1, 2), distance(rng, x + 1, 2)) < 1,
+    "slope that flips": lambda rng, x: np.where(criteria(rng, x)[:, 0], 1, -1) * np.tanh(x[:, 1]),
+    "sector": lambda rng, x: np.abs(np.arctan2(x[:, 1], x[:, 0])) < rng.uniform(0.6, 1.3),
+    "hinge": lambda rng, x: np.maximum(slant(rng, x) - rng.uniform(0, 0.7), 0),
 }

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple, Protocol
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats
 from ..core.devices import CPU, Array, Device
 from ..features.basis import StateBasis
 from ..features.proxies import Canonical
+from ..features.remainder import Remainder
 from ..schema.step import Step
 from .equations import Equations
 
@@ -50,8 +51,8 @@ class Design(Protocol):
         """The proxies' canonical analysis and how many of its directions are used, if the method has one."""
 
     @property
-    def suspects(self) -> Ints:
-        """The variables of `state` along which to look for what the features have missed."""
+    def remainder(self) -> Remainder:
+        """What the features of `state` may have missed, in the response's own units."""
 
     def columns(self, rows: Step, device: Device, *, with_regressors: bool) -> FeatureMatrices: ...
 

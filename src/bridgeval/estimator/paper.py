@@ -1,11 +1,11 @@
 """The published min-max estimator, with the tuning of its authors' experiment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats
 from ..core.devices import CPU, Array, Device
 from ..core.errors import SettingsError
 from ..core.linalg import invert, squares
@@ -15,6 +15,7 @@ from ..features.basis import Smooth, smooth_columns
 from ..features.custom import CustomFeatures
 from ..features.drawing import Spread, draw_rows
 from ..features.kernels import Gaussian, Kernel, Linear, Nystrom, Polynomial
+from ..features.remainder import NO_REMAINDER, Remainder
 from ..features.sample import Sample
 from ..schema.step import Step
 from .design import FeatureMatrices, Moments
@@ -71,7 +72,7 @@ class PaperDesign:
     settings: Settings
     state: None = None
     proxies: None = None
-    suspects: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    remainder: Remainder = NO_REMAINDER
 
     @classmethod
     def choose(

@@ -26,6 +26,7 @@ from ..features.metric import learn_metric
 from ..features.pilot import Pilot
 from ..features.proxies import Canonical
 from ..features.proxy_selection import instrument_terms, select_proxy_terms
+from ..features.remainder import Remainder
 from ..features.sample import Sample
 from ..features.selection import StateSelection, select_state
 from ..features.terms import NO_TERMS
@@ -54,7 +55,7 @@ class ProximalDesign:
     settings: Settings
     curved_share: float
     """How much of the response the curves of W explained when they were screened."""
-    suspects: Ints
+    remainder: Remainder
 
     @classmethod
     def choose(
@@ -97,7 +98,9 @@ class ProximalDesign:
         nonlinear = bridge.nonlinear(state, np.zeros((rank, len(pilot))))
         sizes = [1, len(state.scaled), len(state.learnt), rank, len(state.curves), len(nonlinear)]
         groups = np.repeat(np.arange(len(sizes)), sizes)
-        return cls(bridge, first_stage, groups, rows, settings, curved_share, chosen.suspects)
+        scale = spread.response_scale if spread.response_scale < np.inf else 0.0
+        remainder = chosen.remainder._replace(confounding=chosen.remainder.confounding * scale)
+        return cls(bridge, first_stage, groups, rows, settings, curved_share, remainder)
 
     @property
     def state(self) -> StateBasis | None:

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.linalg import Span, instrumented_residuals, second_moments, squares, whitening
+from ..core.arrays import Floats
+from ..core.linalg import Span, instrumented_residuals, second_moments, whitening
 from .basis import StateBasis
-from .grids import least_explained
 from .metric import bends_of
 from .pilot import Pilot
-from .regions.model import Regions
 from .regions.search import find_regions
+from .remainder import NO_REMAINDER, Remainder, suspect_variables, unresolved_confounding
 from .terms import NO_TERMS, Dictionary, Terms
 
 
@@ -25,13 +24,12 @@ class StateSelection(NamedTuple):
     basis: StateBasis
     bends: Floats
     """Where the response bends, as an outer product of gradients in the scaled columns."""
-    suspects: Ints
-    """The variables along which most is left unexplained, if there is reason to look."""
+    remainder: Remainder
 
     @classmethod
     def linear(cls, pilot: Pilot) -> "StateSelection":
         scaling = pilot.scalings[0]
-        return cls(StateBasis(scaling, NO_TERMS), np.zeros((len(scaling),) * 2), np.empty(0, np.intp))
+        return cls(StateBasis(scaling, NO_TERMS), np.zeros((len(scaling),) * 2), NO_REMAINDER)
 
 
 def select_state(pilot: Pilot, rows: int) -> StateSelection:
@@ -44,12 +42,16 @@ def select_state(pilot: Pilot, rows: int) -> StateSelection:
 
     values = regions(variables)
     terms, bends = _smooth_terms(pilot, rows, values)
-    known = linear.including(np.concatenate([values, terms(variables)[0]]))
-    suspects = _suspects(pilot, regions, values, bends, known.including(others))
+    smooth = terms(variables)[0]
+    known = linear.including(np.concatenate([values, smooth]))
+    remainder = Remainder(
+        suspect_variables(pilot, regions, values, bends, known.including(others)),
+        unresolved_confounding(pilot, regions, values, smooth),
+    )
     regions += find_regions(variables, columns, known, _effects(pilot, known), pilot.units)
     basis = StateBasis(pilot.scalings[0], terms, regions)
     basis = replace(basis, indices=_indices(basis(pilot.rows.state).unpenalised, response, pilot.contrasts))
-    return StateSelection(basis, bends[:columns, :columns], suspects)
+    return StateSelection(basis, bends[:columns, :columns], remainder)
 
 
 def _indices(columns: Floats, response: Floats, contrasts: Floats) -> Floats:
@@ -115,17 +117,3 @@ def _effects(pilot: Pilot, state: Span) -> Floats:
         residual, factors = instrumented_residuals(residual, w, z), np.concatenate([factors, z])
     result: Floats = factors * residual
     return result
-
-
-def _suspects(pilot: Pilot, regions: Regions, values: Floats, bends: Floats, fitted: Span) -> Ints:
-    """What is missed most likely lies along the variables in which most was found."""
-    found = bends.diagonal().copy()
-    if len(regions):
-        beyond = pilot.everything_linear.residual(values)
-        gram = second_moments(beyond) + 1e-6 * np.eye(len(regions))
-        heights = np.linalg.solve(gram, beyond @ pilot.mean_response[0] / len(pilot))
-        found += heights**2 * squares(beyond) / len(pilot) @ regions.uses(len(found))
-    # The variables of one region tie, and then the one with the clearer slope comes first.
-    slopes = np.abs(pilot.columns[0] @ pilot.mean_response[0]) / len(pilot)
-    ranked = [at for at in np.argsort(-found * (1 + slopes / 100)).tolist() if found[at] > 1e-12]
-    return least_explained(pilot.columns[0], ranked, fitted.residual(pilot.mean_response)[0])

@@ -54,6 +54,7 @@ class Assessment:
         self._imbalances: list[Floats] = []
         self._thin: list[tuple[Floats, Floats]] = []
         self._missed: list[tuple[Floats, Floats]] = []
+        self._unresolved = np.zeros(policies)
         self._pooled: WeightedStep | None = None
         self._varied = False
         self._unseen = np.zeros((policies, policies))
@@ -81,6 +82,7 @@ class Assessment:
             )
             self._parts["thin overlap"] += variance.thin_overlap(self._thin) if self._thin else 0
             self._parts["missed shapes"] += variance.missed_shapes(self._missed) if self._missed else 0
+            self._parts["unresolved detail"] += variance.squared_bias(self._unresolved)
             self._parts["rare events"] += 0 if self._varied else self._unseen
         allowances = {name: part / len(self._timeline.log) ** 2 for name, part in self._parts.items()}
         return Valuation(contributions, scores, allowances, tuple(map(tuple, self._obstacles)))
@@ -94,6 +96,8 @@ class Assessment:
         if not fitted.bridge.regression.is_constant:
             masses = apply(lambda part: part.masses, step.rows)
             by_action = total(lambda part: part.sum(2), masses)
+            confounding = fitted.bridge.regression.design.remainder.confounding
+            self._unresolved += variance.unresolved_bias(confounding, by_action, fitted.risk_set.counts)
             noise = step.weights.noise
             if fitted.correction is not None:
                 noise = total(squares, fitted.bridge.residuals) / fitted.risk_set.counts.sum()

@@ -69,7 +69,7 @@ class Balance:
     def on_grid(self) -> CellSums | None:
         """Along the variables in which the features left most unexplained, if they name any."""
         design, rows = self.fit.regression.design, self.fit.regression.rows.counts.sum()
-        if design.state is None or not len(suspects := design.suspects):
+        if design.state is None or not len(suspects := design.remainder.suspects):
             return None
         scaling, count = design.state.scaling, grid_bins(len(suspects), rows) ** len(suspects)
         return self.within(lambda state: grid_cells(scaling(state)[suspects], rows)[None], count)

@@ -5,7 +5,7 @@ Each gives a covariance across policies, of sums over episodes.
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from .cells import CellSums
 
 WEAKEST_PROXIES = 5.0
@@ -91,6 +91,15 @@ def missed_shapes(steps: list[tuple[Floats, Floats]]) -> Floats:
     """
     bias, covariance = (np.sum(part, 0) for part in zip(*steps, strict=True))
     result: Floats = 4 * (squared_bias(bias) - 2 * covariance)
+    return result
+
+
+def unresolved_bias(confounding: Floats | float, masses: Floats, counts: Ints) -> Floats:
+    """sum_a mass_a C_a / share_a: the bias from a covariance C_a of action a with the response.
+
+    That is the omitted-variable formula. `masses` are shaped (actions, policies).
+    """
+    result: Floats = (confounding * counts.sum() / np.maximum(counts, 1)) @ masses
     return result
 
 

@@ -57,27 +57,34 @@ def find_regions(
     if not varies.any():
         return Regions()
     indices = Indices.fit(variables[:columns], responses[varies])
-    search = _Search(Problem(variables, known, residuals[varies], units), columns, indices)
-    if search.fit.rows > 2 * LEAST_PILOT:  # few rows find the large regions, and all rows then place them
-        rough = _Search(search.fit.problem.thinned(LEAST_PILOT), columns, indices)
+    problem, everywhere = Problem(variables, known, residuals[varies], units), list(range(columns))
+    strict = threshold(columns * np.count_nonzero(varies) * CUTS // 2)
+    regions = Regions()
+    if len(variables.T) > 2 * LEAST_PILOT:  # few rows find the large regions, and all rows then place them
+        rough = _Search(RegionFit.of(problem.thinned(LEAST_PILOT), regions), everywhere, indices, strict)
         rough.grow()
-        search.fit = RegionFit.of(search.fit.problem, rough.fit.regions.trimmed())
-        search.polish()
-    if search.grow():
+        regions = rough.fit.regions.trimmed()
+    search = _Search(RegionFit.of(problem, regions), everywhere, indices, strict)
+    search.polish()
+    has_grown = search.grow()
+    if any(_is_steep(search.fit.above[at]) for sides in search.fit.regions.sides for at, _ in sides):
+        # A sharp shape is there, so its smaller pieces need less proof, along the few columns in question.
+        found = (*search.fit.regions.trimmed().boundaries, *indices.linear)
+        used = {at for boundary in found for at in boundary.variables if at < columns}
+        search = _Search(search.fit, sorted(used) or everywhere, indices, _FITTING)
+        has_grown |= search.grow()
+    if has_grown:
         search.polish()
     return search.fit.regions.trimmed()
 
 
 class _Search:
-    def __init__(self, problem: Problem, columns: int, indices: Indices) -> None:
-        self.fit, self._indices, self._columns = (
-            RegionFit.of(problem, Regions()),
-            indices,
-            problem.variables[:columns],
-        )
-        alone = [Boundary(((), (column,)), np.array([0.0, 1.0])) for column in range(columns)]
-        self._histograms = Histograms(alone, problem.variables)
-        self._threshold = threshold(columns * len(problem.responses) * CUTS // 2)
+    def __init__(self, fit: RegionFit, scanned: list[int], indices: Indices, least: float) -> None:
+        self.fit, self._indices, self._threshold = fit, indices, least
+        self._lenient = max(least - _FITTING, _FITTING / 2)
+        self._columns = fit.problem.variables[: indices.slopes.shape[1]]
+        alone = [Boundary(((), (column,)), np.array([0.0, 1.0])) for column in scanned]
+        self._histograms = Histograms(alone, fit.problem.variables)
         self._failed: dict[object, float] = {}
         """The gain that a proposal must show before it is tried again."""
         self._gentle: set[object] = set()
@@ -93,13 +100,13 @@ class _Search:
             if (found is None or misses > 1) and not self._cross(steep_only=False):
                 break
         has_grown = len(self.fit.regions) > start
-        self.fit = self.fit.pruned(self._threshold - _FITTING)
+        self.fit = self.fit.pruned(self._lenient)
         return has_grown
 
     def polish(self) -> None:
         for at in range(len(self.fit.above)):
             self.fit = self.fit.polished(at)
-        self.fit = self.fit.pruned(self._threshold - _FITTING)
+        self.fit = self.fit.pruned(self._lenient)
 
     def _add_one(self) -> bool | None:
         """Whether a region was added, or None if there was nothing to try. Simpler ones are tried first."""
@@ -107,7 +114,7 @@ class _Search:
         cuts, level_sets = self._proposals(parents, inside, own)
         best = max((proposal.gain for proposal in [*cuts, *level_sets]), default=0)
         reused, gain = self._best_reuse(parents, inside, own)
-        if gain > max(self._threshold - _FITTING / 2, 0.8 * best):
+        if gain > max(self._threshold - _FITTING / 2, _FITTING, 0.8 * best):
             return self._add(self.fit, reused)
 
         # A bent boundary can pass for a corner, which true cut-offs would then never get to explain.
@@ -123,7 +130,7 @@ class _Search:
             if self._may_cross_early:
                 return True
 
-        chosen = [cut for cut in cuts[:1] if cut.gain > self._threshold - _FITTING]
+        chosen = [cut for cut in cuts[:1] if cut.gain > self._lenient]
         chosen += [level for level in level_sets[:1] if level.gain > max(_FITTING, best / 5)]
         attempts = [found for proposal in chosen if (found := self._attempt(proposal, bend=True))]
         if not attempts:
@@ -247,7 +254,7 @@ class _Search:
             fit = fit.polished(at, bend=False)
         if steep_only and not all(_is_steep(fit.above[at]) for at in places):
             return False
-        gain = (fit.statistics[-1] ** 2).max() - 2 * np.log(len(self._columns))
+        gain = (fit.statistics[-1] ** 2).max() - 2 * np.log(len(self._histograms.values))
         if (
             crossing.is_spread
         ):  # its first corner is only a foothold, which pruning removes if nothing follows
