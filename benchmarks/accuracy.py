@@ -7,6 +7,7 @@ bias     their mean error, in standard deviations
 covers   share of the bounded 95% intervals that hold the true value
 bounded  share of intervals with two finite ends
 width    median half-width / (1.96 * root mean squared error) among those; 1 is ideal
+without  coverage of values and differences with one part of the variance left out, where that matters
 The difference is the target policy's value less that of always taking action 0.
 """
 
@@ -15,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
+from parts import coverage, losses, miss
 from threadpoolctl import threadpool_limits
 from worlds import HELD_OUT, TUNED_ON
 
@@ -35,16 +37,22 @@ SUITES = {
 }
 
 
-def summarise(rows, truth):
-    value, low, high = np.array(rows).T - truth
-    bounded = np.isfinite(high - low)
-    covers = ((low <= 0) & (high >= 0))[bounded]
-    figures = {"covers": covers.mean() if len(covers) else np.nan, "bounded": bounded.mean()}
-    if bounded.sum() < 10:
-        return {"error": np.nan, "bias": np.nan, **figures, "width": np.nan}
-    miss = value[bounded]
-    width = np.median((high - low)[bounded]) / 2 / (1.96 * np.sqrt(np.mean(miss**2)))
-    return {"error": np.abs(miss).mean(), "bias": miss.mean() / miss.std(), **figures, "width": width}
+def summarise(misses):
+    """Error, bias, coverage, the share bounded, and width."""
+    bounded = [found for found in misses if found.identified]
+    if len(bounded) < 10:
+        return np.nan, np.nan, np.nan, len(bounded) / len(misses), np.nan
+    errors = np.array([found.value for found in bounded])
+    width = (
+        np.median([np.ptp(found.interval()) for found in bounded]) / 2 / (1.96 * np.sqrt(np.mean(errors**2)))
+    )
+    return (
+        np.abs(errors).mean(),
+        errors.mean() / errors.std(),
+        coverage(misses),
+        len(bounded) / len(misses),
+        width,
+    )
 
 
 def measure(cell, runs, first_seed):
@@ -53,18 +61,16 @@ def measure(cell, runs, first_seed):
     policies, roles = {"target": world.policy, "zero": bv.Policy.always(0)}, world.roles
     values, differences = [], []
     with threadpool_limits(1):
+        size = max(500_000, 50 * episodes) // max(steps // 8, 1)
+        truth, zero = (world.value(steps, always=always, episodes=size) for always in (None, 0))
         for seed in range(first_seed, first_seed + runs):
             found = bv.compare(bv.Episodes.from_frame(world.table(episodes, steps, seed), **roles), policies)
-            for rows, estimate in (
-                (values, found["target"]),
-                (differences, found.difference("target", "zero")),
-            ):
-                rows.append((estimate.value, *estimate.interval()))
-        size = max(500_000, 50 * episodes)
-        truth, zero = (world.value(steps, always=always, episodes=size) for always in (None, 0))
-    own, gap = summarise(values, truth), summarise(differences, truth - zero)
-    cells = [f"{own['error']:.3g}", *(f"{x:.2f}" for x in [*own.values()][1:] + [*gap.values()][2:4])]
-    return f"| {name} | {episodes:,} | {steps} | {' | '.join(cells).replace('nan', '-')} |"
+            values.append(miss(found["target"], truth))
+            differences.append(miss(found.difference("target", "zero"), truth - zero))
+    error, *own = summarise(values)
+    cells = [f"{error:.3g}", *(f"{x:.2f}" for x in (*own, *summarise(differences)[2:4]))]
+    figures = " | ".join(cells).replace("nan", "-")
+    return f"| {name} | {episodes:,} | {steps} | {figures} | {losses(values + differences)} |"
 
 
 def main():
@@ -75,8 +81,10 @@ def main():
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     cells = [cell for name in options.cells for cell in SUITES.get(name, [name])]
-    print("| World | n | T | Error | Bias | Covers | Bounded | Width | Difference covers | Bounded |")
-    print("| --- " * 10 + "|")
+    print(
+        "| World | n | T | Error | Bias | Covers | Bounded | Width | Difference covers | Bounded | Without |"
+    )
+    print("| --- " * 11 + "|")
     with ProcessPoolExecutor(options.workers) as pool:
         for line in pool.map(partial(measure, runs=options.runs, first_seed=options.first_seed), cells):
             print(line, flush=True)

@@ -7,6 +7,7 @@ bounded  share of intervals with two finite ends
 covers   share of the bounded 95% intervals that hold the true value
 far      share of the bounded estimates that are over 4 standard errors off
 width    0.674 / median |error / standard error|; 1 is ideal
+without  coverage with one part of the variance left out, where that matters
 """
 
 import argparse
@@ -16,6 +17,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from parts import coverage, losses, miss
 from scipy.special import expit
 from shapes import HELD_OUT, TUNED_ON
 from threadpoolctl import threadpool_limits
@@ -104,16 +106,20 @@ def measure(task, family):
         episodes = bv.Episodes.from_frame(pl.concat(process.run(process.episodes, 0)), **roles, **keywords)
         policies = {"rule": bv.Policy.from_rule(rule), "never": bv.Policy.always(0)}
         found = bv.compare(episodes, policies, **options).difference("rule", "never")
-    low, high = found.interval()
-    truth = treated - untreated
-    return found.identified, low <= truth <= high, abs(found.value - truth) / found.stderr
+    return miss(found, treated - untreated)
 
 
-def row(name, results):
-    bounded, covers, distance = np.array(results).T
-    covers, distance = covers[bounded > 0], distance[bounded > 0]
-    figures = bounded.mean(), covers.mean(), np.mean(distance > 4), 0.674 / np.median(distance)
-    return f"| {name} | {len(results)} | {' | '.join(f'{figure:.2f}' for figure in figures)} |"
+def row(name, misses):
+    distance = np.array([abs(found.value) / found.stderr for found in misses if found.identified])
+    figures = (
+        len(distance) / len(misses),
+        coverage(misses),
+        np.mean(distance > 4),
+        0.674 / np.median(distance),
+    )
+    return (
+        f"| {name} | {len(misses)} | {' | '.join(f'{figure:.2f}' for figure in figures)} | {losses(misses)} |"
+    )
 
 
 def main():
@@ -125,7 +131,7 @@ def main():
     parser.add_argument("--logs", type=int, default=90, help="for each set-up")
     parser.add_argument("--first", type=int, default=0)
     options, everything = parser.parse_args(), []
-    print("| Set-up | Logs | Bounded | Covers | Far | Width |\n| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| Set-up | Logs | Bounded | Covers | Far | Width | Without |\n| --- |" + " ---: |" * 5 + " --- |")
     with ProcessPoolExecutor() as pool:
         for set_up in options.set_ups:
             tasks = product([set_up], range(options.first, options.first + options.logs))

@@ -173,6 +173,17 @@ class Guideline(Linear):
         return outcome._replace(reward=outcome.reward - 1.5 * a * np.clip(s[:, 0] - 0.6, 0, 1))
 
 
+class Steep(Linear):
+    """Action 0 grows ever rarer with s0, and ever worse."""
+
+    def observe(self, rng, s, u):
+        return super().observe(rng, s, u)._replace(logged_action=flip(rng, expit(u + 2.5 * s[:, 0])))
+
+    def advance(self, rng, step, s, u, a):
+        outcome = super().advance(rng, step, s, u, a)
+        return outcome._replace(reward=outcome.reward - 0.5 * (1 - a) * np.maximum(s[:, 0], 0) ** 2)
+
+
 @dataclass(frozen=True)
 class Modified(Linear):
     """The state changes both how the hidden state matters and how it drives the action."""
@@ -300,6 +311,7 @@ TUNED_ON = {
     "only-shared-curve": SharedCurve(proxy_strength=0),
     "thin-overlap": Guideline(share=0.2),
     "no-overlap": Guideline(),
+    "steep": Steep(),
     "modified": Modified(),
     "modified-and-faint": Modified(proxy_strength=0.55),
     "extremes": Extremes(),
