@@ -30,7 +30,7 @@ def alerts(protocol, rows, seed=0, confounding=0.7):
     """An alert marks the risk and brings a drug, which does nothing."""
     rng = np.random.default_rng(seed)
     state, (u, *noise) = rng.normal(size=(6, rows)), rng.normal(size=(3, rows))
-    alert = PROTOCOLS[protocol](state)
+    alert = PROTOCOLS.get(protocol, protocol)(state)
     chance = expit(2.5 * alert - 1 + confounding * u)
     return log(rng, state, u + 0.6 * noise[0], u + 0.6 * noise[1], chance, lambda _: -2.5 * alert - u)
 
@@ -75,6 +75,13 @@ def test_the_interval_carries_what_the_regions_miss(monkeypatch):
     assert found.value < -4 * found.variance_parts["sampling"] ** 0.5
     assert found.interval()[0] < 0 < found.interval()[1]
     assert max(found.variance_parts, key=found.variance_parts.get) == "missed shapes"
+
+
+def test_unresolved_detail_has_the_size_of_the_bias_from_a_score_of_many_pieces():
+    found = [effect(alerts(lambda s: (s[:5] > 0).sum(0) >= 3, 1000, seed)) for seed in range(16)]
+    bias = np.mean([estimate.value for estimate in found])
+    allowed = np.mean([estimate.variance_parts["unresolved detail"] ** 0.5 for estimate in found])
+    assert abs(bias) / 4 < allowed < 4 * abs(bias)
 
 
 def test_a_slope_on_the_hidden_state_that_varies_by_subgroup():
