@@ -84,12 +84,15 @@ def test_unresolved_detail_has_the_size_of_the_bias_from_a_score_of_many_pieces(
     assert abs(bias) / 4 < allowed < 4 * abs(bias)
 
 
-def test_a_slope_on_the_hidden_state_that_varies_by_subgroup():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slope_on_the_hidden_state_that_varies_by_subgroup(seed):
+    rng = np.random.default_rng(seed)
     state, (u, *noise) = 1.0 * (rng.random((4, 6000)) < 0.4), rng.normal(size=(3, 6000))
     felt = u * (0.2 + 2 * state[0] * state[1])
     table = log(rng, state, u + 0.6 * noise[0], u + 0.6 * noise[1], expit(felt), lambda a: a + felt)
     assert_near(effect(table), 1, 0.06)
+    both = {f"s{place}": [1.0, 1.0] for place in range(4)} | {"w0": [0.0, 1.0]}
+    assert np.diff(evaluate(table, ALWAYS["one"]).bridges[0].q(both, 1)) == pytest.approx(2.2, abs=0.3)
 
 
 @pytest.mark.parametrize("fault", ["faint in a subgroup", "noisy when ill"])

@@ -36,7 +36,6 @@ class StateColumns(NamedTuple):
     unpenalised: Floats
     """The scaled columns, then the smooth terms and the regions."""
     curves: Floats
-    regions: Floats
     indices: Floats
 
     @property
@@ -46,7 +45,7 @@ class StateColumns(NamedTuple):
     @property
     def modifiers(self) -> Floats:
         """What a proxy's slope may vary with."""
-        return np.concatenate([self.scaled, self.regions, self.indices])
+        return np.concatenate([self.unpenalised, self.indices])
 
 
 @dataclass(frozen=True)
@@ -60,12 +59,11 @@ class StateBasis:
     def __call__(self, state: Floats) -> StateColumns:
         variables = self.scaling(state)
         scaled, (terms, curves) = variables[: len(self.scaling)], self.terms(variables)
-        regions = self.regions(variables)
-        unpenalised = np.concatenate([scaled, terms, regions])
+        unpenalised = np.concatenate([scaled, terms, self.regions(variables)])
         indices = (
             scaled[:0] if self.indices is None else self.indices[:, :1] + self.indices[:, 1:] @ unpenalised
         )
-        return StateColumns(scaled, unpenalised, curves, regions, indices)
+        return StateColumns(scaled, unpenalised, curves, indices)
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class ActionProxyBasis:
         inputs = np.concatenate([proxy[:count], state.scaled])
         smooth = smooth_columns(self.smooth, inputs, rows.action_proxy, rows.state)
         return np.concatenate(
-            [inputs, state.regions, state.indices, flags - self.action_shares[:, None], proxy[count:], smooth]
+            [inputs, state.learnt, state.indices, flags - self.action_shares[:, None], proxy[count:], smooth]
         ), smooth
 
     def __call__(self, rows: Step, state: StateColumns, flags: Floats) -> tuple[Floats, Floats]:

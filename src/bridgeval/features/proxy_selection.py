@@ -19,7 +19,7 @@ _ESTIMABLE = 25
 
 class ProxySelection(NamedTuple):
     terms: Terms
-    """In W's variates, the scaled state and the regions."""
+    """In W's variates and then the state's modifiers."""
     bends: Floats
     """Where the response bends, in the scaled state and then W's variates."""
     curved_share: float

@@ -50,7 +50,7 @@ class Terms:
         rows = variables.shape[1]
         if not len(self):
             return np.empty((0, rows)), np.empty((0, rows))
-        family = curves(self.directions @ variables, self.curve_count)
+        family = curves(self.directions @ variables[: self.directions.shape[1]], self.curve_count)
         direction, curve = np.divmod(self.chosen_curves, self.curve_count)
         terms = family[curve, direction]
         if len(self) > len(terms):
