@@ -17,7 +17,7 @@ import psutil
 import bridgeval as bv
 from bridgeval.cli.simulate import write_log
 from bridgeval.engines.connecting import local_cluster
-from bridgeval.engines.disk import private_folder
+from bridgeval.engines.scratch import ScratchFolder
 from bridgeval.partitioned.sources import CLUSTER_CELLS
 
 WORLD, STEPS = bv.simulate.WORLDS["curved"], 10
@@ -105,19 +105,20 @@ def main():
     parser.add_argument("section", nargs="?", choices=["scaling", "projection"], help="both by default")
     parser.add_argument("--size", type=float, default=1.0, help="a factor on the large log's episodes")
     arguments = parser.parse_args()
-    with private_folder(None) as folder:
-        paths = Path(folder, "large.parquet"), Path(folder, "small.parquet")
-        rows = write_log(WORLD, paths[0], round(EPISODES * arguments.size), STEPS)
-        few = write_log(WORLD, paths[1], FEW_EPISODES, STEPS)
-        runs, small = {}, []
-        for workers in (2,) if arguments.section == "projection" else (1, 2):
-            with local_cluster(workers) as client:
-                bv.evaluate(
-                    bv.Episodes.from_frame(WORLD.table(500, 1), **WORLD.roles, client=client), WORLD.policy
-                )
-                runs[workers] = fit(client, paths[0], rows)  # after the workers' imports
-                if workers == 2 and arguments.section != "scaling":
-                    small = [fit(client, paths[1], few, size) for size in (None, few // MANY_PARTS)]
+    scratch = ScratchFolder(None)  # removed when the run ends
+    folder = scratch.path
+    paths = Path(folder, "large.parquet"), Path(folder, "small.parquet")
+    rows = write_log(WORLD, paths[0], round(EPISODES * arguments.size), STEPS)
+    few = write_log(WORLD, paths[1], FEW_EPISODES, STEPS)
+    runs, small = {}, []
+    for workers in (2,) if arguments.section == "projection" else (1, 2):
+        with local_cluster(workers) as client:
+            bv.evaluate(
+                bv.Episodes.from_frame(WORLD.table(500, 1), **WORLD.roles, client=client), WORLD.policy
+            )
+            runs[workers] = fit(client, paths[0], rows)  # after the workers' imports
+            if workers == 2 and arguments.section != "scaling":
+                small = [fit(client, paths[1], few, size) for size in (None, few // MANY_PARTS)]
     report([*runs.values(), *small])
     if 1 in runs:
         print(f"Two workers are {runs[1].seconds / runs[2].seconds:.2f} times as fast as one.\n")

@@ -25,7 +25,7 @@ from worlds import Doses, Wide
 
 import bridgeval as bv
 from bridgeval.cli.simulate import evaluate_command, write_log
-from bridgeval.engines.disk import private_folder
+from bridgeval.engines.scratch import ScratchFolder
 
 CURVED = bv.simulate.WORLDS["curved"]
 MIB = 2**20
@@ -110,12 +110,13 @@ def main():
     print("| --- |" + " ---: |" * 7)
     timings = ["| Log | Episodes | Steps | Seconds | Floor, s | Ratio |", "| --- |" + " ---: |" * 5]
     logs = {log[1:]: log[0] for name in arguments.sections or SECTIONS for log in SECTIONS[name]}
-    with private_folder(arguments.folder) as folder:
-        for (world, episodes, steps, cap), label in logs.items():
-            count = round(episodes * arguments.size)
-            figures, times = measure(folder, world, count, steps, cap)
-            print(f"| {label} | {count:,} | {steps} | {figures} |", flush=True)
-            timings.append(f"| {label} | {count:,} | {steps} | {times} |")
+    scratch = ScratchFolder(arguments.folder)  # removed when the run ends
+    folder = scratch.path
+    for (world, episodes, steps, cap), label in logs.items():
+        count = round(episodes * arguments.size)
+        figures, times = measure(folder, world, count, steps, cap)
+        print(f"| {label} | {count:,} | {steps} | {figures} |", flush=True)
+        timings.append(f"| {label} | {count:,} | {steps} | {times} |")
     print("", *timings, sep="\n")
 
 
